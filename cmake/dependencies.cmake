@@ -1,0 +1,11 @@
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(JANSSON_LIBRARY jansson REQUIRED)
+
+# Only LLVM's headers are needed to build. The library is opened when a program is first compiled.
+find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
+execute_process(COMMAND ${LLVM_CONFIG} --includedir OUTPUT_VARIABLE LLVM_INCLUDE_DIR
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+execute_process(COMMAND ${LLVM_CONFIG} --link-shared --libfiles OUTPUT_VARIABLE LLVM_LIBRARY
+                OUTPUT_STRIP_TRAILING_WHITESPACE)

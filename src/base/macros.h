@@ -1,0 +1,31 @@
+// Small helpers that every layer uses.
+#ifndef MESHRUN_BASE_MACROS_H
+#define MESHRUN_BASE_MACROS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define MR_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MR_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+// The most dimensions that a tensor may have. Readers refuse more, so arrays of this size suffice.
+#define MR_MAX_RANK 32
+
+static inline int64_t mr_min(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static inline int64_t mr_max(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+// For `value` >= 0 and `divisor` > 0.
+static inline int64_t mr_divide_up(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+static inline int64_t mr_round_up(int64_t value, int64_t multiple) {
+  return mr_divide_up(value, multiple) * multiple;
+}
+
+#endif

@@ -1,0 +1,17 @@
+# Each NAME_test.c is one cmocka program, named after its path: ir/type_test.c is ir_type_test.
+
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC meshrun_internal ${CMOCKA_LIBRARY})
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+foreach(source ${test_sources})
+  string(REGEX REPLACE "\\.c$" "" name ${source})
+  string(REPLACE "/" "_" name ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
