@@ -28,4 +28,19 @@ static inline int64_t mr_round_up(int64_t value, int64_t multiple) {
   return mr_divide_up(value, multiple) * multiple;
 }
 
+// Rounds towards minus infinity. `divisor` > 0.
+static inline int64_t mr_floor_divide(int64_t value, int64_t divisor) {
+  return value / divisor - (value % divisor < 0);
+}
+
+// The greatest one, whatever the signs.
+static inline int64_t mr_common_divisor(int64_t a, int64_t b) {
+  while (b) {
+    int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a < 0 ? -a : a;
+}
+
 #endif

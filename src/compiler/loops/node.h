@@ -10,6 +10,9 @@
 #include "base/element_type.h"
 #include "base/list.h"
 
+// The type of positions in tensors and of loop variables, which never overflow.
+#define MR_INDEX MR_INVALID_ELEMENT
+
 // Arithmetic has the types MR_BOOL, MR_I8 to MR_I64, MR_U8 to MR_U64, MR_F32 and MR_F64. The
 // operands of a binary node have one type, and its signedness picks the instruction.
 typedef enum mr_node_kind {
@@ -56,6 +59,7 @@ typedef enum mr_node_kind {
   MR_NODE_VARIABLE,
   MR_NODE_AFFINE,
   MR_NODE_QUOTIENT,
+  MR_NODE_MODULO,
   MR_NODE_CLAMP,
   MR_NODE_NONNEGATIVE,
   MR_NODE_LOAD,
@@ -77,7 +81,7 @@ typedef struct mr_node {
   uint64_t variables;           // A bit for each loop variable that the value depends on.
   int64_t least;                // Bounds of an index.
   int64_t greatest;
-  uint64_t hash;
+  uint64_t hash;  // Of the structure alone, so equal expressions of two graphs agree.
 } mr_node;
 
 typedef struct mr_graph {
@@ -93,6 +97,7 @@ mr_graph *mr_graph_create(mr_arena *arena);
 mr_node *mr_node_bits(mr_graph *graph, mr_element_type type, uint64_t bits);
 mr_node *mr_node_integer(mr_graph *graph, mr_element_type type, int64_t value);
 mr_node *mr_node_real(mr_graph *graph, mr_element_type type, double value);
+mr_node *mr_node_bool(mr_graph *graph, bool value);
 mr_node *mr_node_unary(mr_graph *graph, mr_node_kind kind, mr_node *operand);
 mr_node *mr_node_binary(mr_graph *graph, mr_node_kind kind, mr_node *left, mr_node *right);
 
@@ -108,7 +113,8 @@ mr_node *mr_node_call(mr_graph *graph, const char *name, int count, mr_node *con
 // when some lane is rare. It serves the odd huge argument of a sine, say.
 mr_node *mr_node_fallback(mr_graph *graph, mr_node *is_rare, mr_node *slow, mr_node *usual);
 
-// A node like `model`, which is copied, with no folding. It sets the id, hash and variables.
+// A node like `model`, which is copied, with no folding. It sets the id and the hash. Unless
+// the node is a reduction, which binds some, its variables gain those of its operands.
 mr_node *mr_node_intern(mr_graph *graph, const mr_node *model);
 
 static inline bool mr_node_is_constant(const mr_node *node) {
