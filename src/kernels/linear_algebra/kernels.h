@@ -3,6 +3,9 @@
 #define MESHRUN_KERNELS_LINEAR_ALGEBRA_KERNELS_H
 
 // X(symbol) for each function of type mr_kernel.
-#define MR_LINEAR_ALGEBRA_KERNELS(X)
+#define MR_LINEAR_ALGEBRA_KERNELS(X) \
+  X(mr_lapack_kernel)                \
+  X(mr_perturbed_tridiagonal_kernel) \
+  X(mr_sparse_product_kernel)
 
 #endif
