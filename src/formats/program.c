@@ -1,0 +1,90 @@
+#include "formats/program.h"
+
+#include <string.h>
+
+#include "formats/text.h"
+
+typedef struct foreign_format {
+  const char *start;
+  const char *advice;
+} foreign_format;
+
+#define EXPORT_ADVICE "save jax.export.export(jax.jit(f))(*args).serialize() instead"
+
+static const foreign_format foreign_formats[] = {
+    {"HloModule", "this is HLO text, not StableHLO; " EXPORT_ADVICE
+                  ", or the text of jax.jit(f).lower(*args).as_text()"},
+    {"ENTRY ", "this is HLO text, not StableHLO; " EXPORT_ADVICE},
+    {"{ lambda ", "this is a jaxpr, not StableHLO; " EXPORT_ADVICE},
+    {"version https://git-lfs",
+     "this is a Git LFS pointer, not the file itself; fetch it with 'git lfs pull'"},
+    {"\x80\x02", "this is a Python pickle, not a program; " EXPORT_ADVICE},
+    {"\x80\x03", "this is a Python pickle, not a program; " EXPORT_ADVICE},
+    {"\x80\x04", "this is a Python pickle, not a program; " EXPORT_ADVICE},
+    {"\x80\x05", "this is a Python pickle, not a program; " EXPORT_ADVICE},
+    {"\x93NUMPY", "this is a NumPy array, not a program; the program comes before its inputs"},
+    {"PK\x03\x04",
+     "this is a zip archive (such as .npz or .pt), not a program; the program comes before its "
+     "inputs"},
+    {"\x1f\x8b\x08", "this file is compressed; unpack it with gunzip"},
+    {"\x28\xb5\x2f\xfd", "this file is compressed; unpack it with unzstd"},
+    {"\x7f"
+     "ELF",
+     "this is native code, not a program that meshrun reads; " EXPORT_ADVICE},
+    {"\x89HDF", "this is an HDF5 file, not a program; " EXPORT_ADVICE},
+    {"\xff\xfe", "this text is in UTF-16; save it as UTF-8"},
+    {"\xfe\xff", "this text is in UTF-16; save it as UTF-8"},
+    {"<!DOCTYPE", "this is a web page, not a program; download the raw file"},
+    {"<html", "this is a web page, not a program; download the raw file"},
+    {"bytearray(b", "this is Python's spelling of bytes; write them to a file opened with 'wb'"},
+    {"b'", "this is Python's spelling of bytes; write them to a file opened with 'wb'"},
+    {"import ", "this is Python source, not a program that meshrun reads; " EXPORT_ADVICE},
+    {"from ", "this is Python source, not a program that meshrun reads; " EXPORT_ADVICE},
+};
+
+static bool has_at(mr_bytes contents, size_t offset, const char *text) {
+  size_t length = strlen(text);
+  return contents.size >= offset + length &&
+         memcmp((const char *)contents.data + offset, text, length) == 0;
+}
+
+static const char *foreign_advice(mr_bytes contents) {
+  const char *text = contents.data;
+  size_t start = has_at(contents, 0, "\xEF\xBB\xBF") ? 3 : 0;
+  while (start < contents.size && text[start] && strchr(" \t\r\n", text[start])) start++;
+  if (start == contents.size) return "the file is empty";
+  for (size_t i = 0; i < MR_COUNT_OF(foreign_formats); i++) {
+    if (has_at(contents, start, foreign_formats[i].start)) return foreign_formats[i].advice;
+  }
+  if (has_at(contents, 8, "{\"") && !text[7]) {
+    return "this is a safetensors file, not a program; the program comes before its inputs";
+  }
+  if (has_at(contents, 4, "TFL3")) return "this is a TensorFlow Lite model; " EXPORT_ADVICE;
+  return NULL;
+}
+
+static bool is_binary(mr_bytes contents) {
+  enum { EXAMINED_BYTES = 64 };
+  const unsigned char *bytes = contents.data;
+  for (size_t i = 0; i < contents.size && i < EXAMINED_BYTES; i++) {
+    if (bytes[i] < '\t') return true;
+  }
+  return false;
+}
+
+mr_status mr_read_program(mr_arena *arena, mr_bytes contents, mr_read_options options,
+                          mr_module **out_module) {
+  const char *name = options.file_name ? options.file_name : "<program>";
+  *out_module = NULL;
+  const char *advice = foreign_advice(contents);
+  if (advice) return mr_status_create(MR_INVALID_ARGUMENT, "%s: %s", name, advice);
+  if (!is_binary(contents)) return mr_parse_text(arena, contents, name, out_module);
+  return mr_status_create(MR_UNIMPLEMENTED, "%s: only StableHLO text can be read", name);
+}
+
+const char *mr_argument_name(const mr_function *function, int index) {
+  const char *name = mr_get_text(function->argument_attributes.items[index], "jax.arg_info", NULL);
+  if (name) return name;
+  const mr_location *location = function->body->arguments.items[index]->location;
+  return location && location->kind == MR_LOCATION_NAME ? location->text : NULL;
+}
