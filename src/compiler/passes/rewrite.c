@@ -1,28 +1,14 @@
 #include "compiler/passes/rewrite.h"
 
-typedef struct rewriter {
-  mr_module *module;
-  const mr_rule *rules;
-  int rule_count;
-} rewriter;
-
-static mr_status rewrite_block(const rewriter *rewriter, mr_block *block);
-
-static mr_status rewrite_op(const rewriter *rewriter, mr_op *op) {
-  for (int i = 0; i < op->region_count; i++) MR_TRY(rewrite_block(rewriter, op->regions[i]));
-  mr_builder builder = mr_builder_before(rewriter->module, op);
-  for (int i = 0; i < rewriter->rule_count && op->block; i++) {
-    const mr_rule *rule = &rewriter->rules[i];
-    if (rule->opcode == op->opcode || rule->opcode == MR_OP_COUNT)
-      MR_TRY(rule->apply(&builder, op));
-  }
-  return MR_OK;
-}
-
-static mr_status rewrite_block(const rewriter *rewriter, mr_block *block) {
+mr_status mr_rewrite_block(mr_module *module, mr_block *block, mr_visit_function visit,
+                           void *state) {
   for (mr_op *op = block->first; op;) {
     mr_op *previous = op->previous;
-    MR_TRY(rewrite_op(rewriter, op));
+    for (int i = 0; i < op->region_count; i++) {
+      MR_TRY(mr_rewrite_block(module, op->regions[i], visit, state));
+    }
+    mr_builder builder = mr_builder_before(module, op);
+    MR_TRY(visit(&builder, op, state));
     if (op->block) {
       op = op->next;
     } else {
@@ -32,13 +18,35 @@ static mr_status rewrite_block(const rewriter *rewriter, mr_block *block) {
   return MR_OK;
 }
 
-mr_status mr_apply_rules(mr_module *module, const mr_rule *rules, int rule_count) {
-  rewriter rewriter = {module, rules, rule_count};
+mr_status mr_rewrite_module(mr_module *module, mr_visit_function visit, void *state) {
   for (int i = 0; i < module->functions.count; i++) {
     mr_block *body = module->functions.items[i]->body;
-    MR_TRY(rewrite_block(&rewriter, body));
+    MR_TRY(mr_rewrite_block(module, body, visit, state));
     mr_remove_dead_ops(body);
   }
+  return MR_OK;
+}
+
+typedef struct rule_table {
+  const mr_rule *rules;
+  int count;
+} rule_table;
+
+static mr_status try_rules(const mr_builder *builder, mr_op *op, void *state) {
+  const rule_table *table = state;
+  for (int i = 0; i < table->count && op->block; i++) {
+    const mr_rule *rule = &table->rules[i];
+    if (rule->opcode == op->opcode || rule->opcode == MR_OP_COUNT) MR_TRY(rule->apply(builder, op));
+  }
+  return MR_OK;
+}
+
+mr_status mr_apply_rules(mr_module *module, const mr_rule *rules, int rule_count) {
+  return mr_rewrite_module(module, try_rules, &(rule_table){rules, rule_count});
+}
+
+mr_status mr_replace_with(mr_op *op, mr_value *replacement) {
+  if (replacement) mr_op_replace(op, &replacement);
   return MR_OK;
 }
 

@@ -18,6 +18,15 @@ typedef struct mr_rule {
 // applies. The ops that a rule makes are visited next. Then it removes dead ops.
 mr_status mr_apply_rules(mr_module *module, const mr_rule *rules, int rule_count);
 
+// The same walk, for a single rule that keeps state.
+typedef mr_status (*mr_visit_function)(const mr_builder *builder, mr_op *op, void *state);
+mr_status mr_rewrite_block(mr_module *module, mr_block *block, mr_visit_function visit,
+                           void *state);
+mr_status mr_rewrite_module(mr_module *module, mr_visit_function visit, void *state);
+
+// Ends a rule for an op of one result. It does nothing if `replacement` is NULL.
+mr_status mr_replace_with(mr_op *op, mr_value *replacement);
+
 // Removes unused ops without side effects.
 void mr_remove_dead_ops(mr_block *block);
 

@@ -1,0 +1,89 @@
+// Lists everything in a lowered module that the CPU engine cannot run.
+#include <string.h>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/passes/match.h"
+#include "compiler/passes/transforms.h"
+
+// One kind of op that is lacking, with the first few places where it occurs.
+#define MAX_PLACES 3
+
+typedef struct gap {
+  const char *what;
+  const char *places[MAX_PLACES];
+  int count;
+} gap;
+
+typedef struct checker {
+  mr_arena *scratch;
+  mr_map by_text;
+  MR_LIST(gap *) gaps;
+} checker;
+
+static bool has_static_results(const mr_op *op) {
+  for (int i = 0; i < op->result_count; i++) {
+    if (!mr_type_is_static(op->results[i]->type)) return false;
+  }
+  return true;
+}
+
+static bool is_scalar_op(const mr_op *op) {
+  return op->opcode == MR_OP_CONSTANT || mr_op_is_elementwise(op) ||
+         mr_opcode_has_trait(op->opcode, MR_INDEX_MAP | MR_TERMINATOR);
+}
+
+// NULL if the op is supported.
+static const char *describe_gap(mr_arena *arena, const mr_op *op) {
+  if (op->opcode == MR_OP_CUSTOM_CALL) {
+    return mr_arena_format(arena, "the custom call @%s",
+                           mr_get_text(op->attributes, "call_target_name", ""));
+  }
+  if (!has_static_results(op)) return mr_arena_format(arena, "%s with a dynamic shape", op->name);
+  if (!mr_codegen_supports(op)) return op->name;
+  const mr_op *owner = op->block->parent;
+  if (!owner || !mr_op_has_scalar_regions(owner) || is_scalar_op(op)) return NULL;
+  return mr_arena_format(arena, "%s in the region of %s", op->name, owner->name);
+}
+
+static void add_gap(checker *checker, const char *what, const mr_location *location) {
+  void **slot = mr_map_slot(checker->scratch, &checker->by_text, what, strlen(what));
+  if (!*slot) {
+    *slot = mr_arena_copy(checker->scratch, &(gap){.what = what}, sizeof(gap));
+    MR_PUSH(checker->scratch, &checker->gaps, *slot);
+  }
+  gap *gap = *slot;
+  if (gap->count < MAX_PLACES)
+    gap->places[gap->count] = mr_location_text(checker->scratch, location);
+  gap->count++;
+}
+
+static void check_block(checker *checker, const mr_block *block) {
+  MR_FOR_EACH_OP (op, block) {
+    const char *what = describe_gap(checker->scratch, op);
+    if (what) add_gap(checker, what, op->location);
+    for (int i = 0; i < op->region_count; i++) check_block(checker, op->regions[i]);
+  }
+}
+
+static mr_status report(const checker *checker) {
+  mr_writer text = {.arena = checker->scratch};
+  for (int i = 0; i < checker->gaps.count; i++) {
+    const gap *gap = checker->gaps.items[i];
+    mr_write_format(&text, "\n  %s, at %s", gap->what, gap->places[0]);
+    for (int j = 1; j < mr_min(gap->count, MAX_PLACES); j++) {
+      mr_write_format(&text, ", %s", gap->places[j]);
+    }
+    if (gap->count > MAX_PLACES) mr_write_format(&text, " and %d more", gap->count - MAX_PLACES);
+  }
+  return mr_status_create(MR_UNIMPLEMENTED, "the CPU engine does not support:%s",
+                          mr_writer_text(&text));
+}
+
+mr_status mr_check_engine_form(mr_module *module) {
+  checker checker = {.scratch = mr_arena_create_child(module->arena)};
+  const mr_function *entry = mr_module_entry(module);
+  if (entry) check_block(&checker, entry->body);
+  mr_status status = checker.gaps.count ? report(&checker) : MR_OK;
+  mr_arena_destroy(checker.scratch);
+  return status;
+}

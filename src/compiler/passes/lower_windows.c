@@ -1,0 +1,138 @@
+// Cumulative windows become scans, and select_and_scatter a window reduction and a scatter.
+#include "compiler/passes/build.h"
+#include "compiler/passes/match.h"
+#include "compiler/passes/rewrite.h"
+#include "compiler/passes/transforms.h"
+
+static bool is_all_ones(const mr_op *op, const char *name) {
+  mr_integers list = mr_get_integers(op->attributes, name);
+  for (int i = 0; i < list.count; i++) {
+    if (list.items[i] != 1) return false;
+  }
+  return true;
+}
+
+// The axis along which each window reaches back to one end of the operand, or -1.
+static int cumulative_axis(const mr_op *op, bool *out_is_reversed) {
+  if (!is_all_ones(op, "window_strides") || !is_all_ones(op, "base_dilations") ||
+      !is_all_ones(op, "window_dilations")) {
+    return -1;
+  }
+  mr_integers window = mr_get_integers(op->attributes, "window_dimensions");
+  int found = -1;
+  for (int axis = 0; axis < window.count; axis++) {
+    int64_t low = mr_get_dense_integer(op->attributes, "padding", 2 * axis);
+    int64_t high = mr_get_dense_integer(op->attributes, "padding", 2 * axis + 1);
+    int64_t size = window.items[axis];
+    if (size == 1 && low == 0 && high == 0) continue;
+    bool pads_one_side = (low == size - 1 && high == 0) || (low == 0 && high == size - 1);
+    if (found >= 0 || !pads_one_side || size < mr_dimension(op->operands[0], axis)) return -1;
+    found = axis;
+    *out_is_reversed = high > 0;
+  }
+  return found;
+}
+
+static bool has_op(const mr_block *region, mr_opcode opcode) {
+  MR_FOR_EACH_OP (op, region) {
+    if (op->opcode == opcode) return true;
+  }
+  return false;
+}
+
+// A scan never combines the padding, so that must make no difference. A longer region with a
+// logarithm that starts from -inf adds in the log domain, where -inf is the identity.
+static bool has_neutral_padding(const mr_op *op) {
+  const mr_block *region = op->regions[0];
+  mr_opcode combiner = mr_match_combiner(region);
+  if (combiner != MR_OP_UNKNOWN) return mr_is_identity_of(combiner, op->operands[1]);
+  return has_op(region, MR_OP_LOG_PLUS_ONE) && mr_is_identity_of(MR_OP_MAXIMUM, op->operands[1]);
+}
+
+static mr_status lower_cumulative(const mr_builder *builder, mr_op *op) {
+  if (op->result_count != 1 || !mr_op_is_plain(op) || !has_neutral_padding(op)) return MR_OK;
+  bool is_reversed = false;
+  int axis = cumulative_axis(op, &is_reversed);
+  if (axis < 0) return MR_OK;
+  const mr_type *type = op->results[0]->type;
+  mr_value *input = mr_build_convert(builder, op->operands[0], type->element);
+  mr_value *scan = mr_build_value(builder, MR_OP_SCAN, 1, &input, type, "reverse",
+                                  mr_bool_attribute(is_reversed));
+  mr_set_integer(builder, scan->producer, "dimension", axis);
+  mr_op_add_region(builder->module, scan->producer, op->regions[0]);
+  return mr_replace_with(op, scan);
+}
+
+// Combines (value, position) pairs. Padding has the position -1, and is never chosen.
+static void build_chooser(const mr_builder *builder, mr_op *reduction, const mr_block *select) {
+  const mr_type *value = reduction->operands[2]->type;
+  const mr_type *position = reduction->operands[3]->type;
+  mr_builder inner = mr_builder_in_new_region(
+      builder, reduction, 4, (const mr_type *[]){value, position, value, position});
+  mr_value **arguments = inner.block->arguments.items;
+  mr_value *keeps = NULL;
+  mr_build_inlined(&inner, select, (mr_value *[]){arguments[0], arguments[2]}, &keeps);
+  mr_value *zero = mr_build_like(&inner, arguments[1], 0);
+  keeps =
+      mr_build_binary(&inner, MR_OP_AND, keeps, mr_build_compare(&inner, "GE", arguments[1], zero));
+  keeps =
+      mr_build_binary(&inner, MR_OP_OR, keeps, mr_build_compare(&inner, "LT", arguments[3], zero));
+  mr_value *chosen[2];
+  for (int i = 0; i < 2; i++) {
+    chosen[i] = mr_build_select(&inner, keeps, arguments[i], arguments[2 + i]);
+  }
+  mr_build_return(&inner, 2, chosen);
+}
+
+// For each window, the row-major position in the operand of the element that it selects.
+static mr_value *build_selected_positions(const mr_builder *builder, const mr_op *op) {
+  static const char *const window_fields[] = {"window_dimensions", "window_strides", "padding"};
+  mr_arena *arena = builder->module->arena;
+  mr_value *operand = op->operands[0];
+  int64_t count = mr_element_count(operand);
+  mr_element_type index_type = count <= INT32_MAX ? MR_I32 : MR_I64;
+  mr_value *positions = mr_build_iota(builder, index_type, MR_INTEGERS(count), 0);
+  mr_value *operands[] = {operand, mr_build_reshape(builder, positions, mr_shape(operand)),
+                          mr_build_real(builder, operand->type->element, MR_NO_INTEGERS, 0),
+                          mr_build_integer(builder, index_type, MR_NO_INTEGERS, -1)};
+  mr_integers shape = mr_shape(op->operands[1]);
+  const mr_type *types[] = {mr_type_with_shape(arena, operand->type, shape),
+                            mr_tensor_type(arena, index_type, shape)};
+  mr_op *reduction = mr_build_op(builder, MR_OP_REDUCE_WINDOW, 4, operands, 2, types);
+  mr_set_integers(builder, reduction, window_fields[0], MR_NO_INTEGERS);
+  for (size_t i = 0; i < MR_COUNT_OF(window_fields); i++) {
+    const mr_attribute *field = mr_get(op->attributes, window_fields[i]);
+    if (field) mr_op_set_attribute(builder->module, reduction, window_fields[i], field);
+  }
+  build_chooser(builder, reduction, op->regions[0]);
+  return reduction->results[1];
+}
+
+static mr_status lower_select_and_scatter(const mr_builder *builder, mr_op *op) {
+  if (!mr_op_is_plain(op)) return MR_OK;
+  mr_arena *arena = builder->module->arena;
+  const mr_value *result = op->results[0];
+  mr_value *initial = mr_build_convert(builder, op->operands[2], result->type->element);
+  mr_value *source = mr_build_convert(builder, op->operands[1], result->type->element);
+  mr_value *operands[] = {mr_build_filled(builder, initial, MR_INTEGERS(mr_element_count(result))),
+                          build_selected_positions(builder, op), source};
+  mr_field fields[] = {
+      {"inserted_window_dims", mr_integers_attribute(arena, MR_INTEGERS(0))},
+      {"scatter_dims_to_operand_dims", mr_integers_attribute(arena, MR_INTEGERS(0))},
+      {"index_vector_dim", mr_integer_attribute(arena, MR_I64, mr_rank(source))},
+  };
+  mr_value *flat = mr_build_value(
+      builder, MR_OP_SCATTER, 3, operands, operands[0]->type, "scatter_dimension_numbers",
+      mr_struct_attribute(arena, "stablehlo.scatter", MR_COUNT_OF(fields), fields));
+  mr_op_add_region(builder->module, flat->producer, op->regions[1]);
+  return mr_replace_with(op, mr_build_reshape(builder, flat, mr_shape(result)));
+}
+
+static const mr_rule rules[] = {
+    {"cumulative", MR_OP_REDUCE_WINDOW, lower_cumulative},
+    {"select-and-scatter", MR_OP_SELECT_AND_SCATTER, lower_select_and_scatter},
+};
+
+mr_status mr_lower_windows(mr_module *module) {
+  return mr_apply_rules(module, rules, MR_COUNT_OF(rules));
+}

@@ -1,0 +1,28 @@
+// The single passes that passes.c puts in order. Each is in the file of its name.
+#ifndef MESHRUN_COMPILER_PASSES_TRANSFORMS_H
+#define MESHRUN_COMPILER_PASSES_TRANSFORMS_H
+
+#include "ir/module.h"
+
+// For any back end.
+mr_status mr_inline(mr_module *module);
+mr_status mr_flatten_tuples(mr_module *module);
+mr_status mr_respell(mr_module *module);
+mr_status mr_simplify(mr_module *module);
+mr_status mr_merge_duplicates(mr_module *module);
+mr_status mr_remove_dead_code(mr_module *module);
+mr_status mr_use_ranges(mr_module *module);
+mr_status mr_simplify_carries(mr_module *module);
+mr_status mr_unroll_loops(mr_module *module);
+mr_status mr_hoist_invariants(mr_module *module);
+
+// For the CPU engine.
+mr_status mr_drop_annotations(mr_module *module);
+mr_status mr_lower_collectives(mr_module *module);
+mr_status mr_lower_windows(mr_module *module);
+mr_status mr_lower_indexing(mr_module *module);
+mr_status mr_lower_empty(mr_module *module);
+mr_status mr_split_reductions(mr_module *module);
+mr_status mr_check_engine_form(mr_module *module);
+
+#endif
