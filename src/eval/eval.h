@@ -10,7 +10,8 @@ mr_status mr_evaluate_function(mr_arena *arena, const mr_module *module,
                                const mr_function *function, const mr_attribute *const *arguments,
                                const mr_attribute **out_results);
 
-// The same for one op whose regions use no outer values. MR_UNIMPLEMENTED if it cannot be done.
+// The same for one op whose regions use no outer values but constants. MR_UNIMPLEMENTED if it
+// cannot be done before the program runs, or if its loops take too long.
 mr_status mr_evaluate_op(mr_arena *arena, const mr_module *module, const mr_op *op,
                          const mr_attribute *const *operands, const mr_attribute **out_results);
 

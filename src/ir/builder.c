@@ -319,7 +319,10 @@ mr_value *mr_build_reduce(const mr_builder *builder, mr_opcode combiner, mr_valu
 }
 
 mr_dot_axes mr_op_dot_axes(const mr_op *dot) {
-  const mr_attribute *numbers = mr_get(dot->attributes, "dot_dimension_numbers");
+  return mr_dot_axes_from(mr_get(dot->attributes, "dot_dimension_numbers"));
+}
+
+mr_dot_axes mr_dot_axes_from(const mr_attribute *numbers) {
   return (mr_dot_axes){mr_get_integers(numbers, "lhs_batching_dimensions"),
                        mr_get_integers(numbers, "rhs_batching_dimensions"),
                        mr_get_integers(numbers, "lhs_contracting_dimensions"),

@@ -94,6 +94,7 @@ typedef struct mr_dot_axes {
 } mr_dot_axes;
 
 mr_dot_axes mr_op_dot_axes(const mr_op *dot);
+mr_dot_axes mr_dot_axes_from(const mr_attribute *numbers);
 mr_value *mr_build_dot(const mr_builder *builder, mr_value *left, mr_value *right, mr_dot_axes axes,
                        mr_element_type element);
 
