@@ -78,7 +78,7 @@ static mr_term encode_power(mr_term x) {
   const int half = 1 << (F32_MANTISSA_BITS - 1);
   mr_term bits = mr_unsigned_bits(x);
   mr_term code = shift_right(add(bits, half), F32_MANTISSA_BITS);
-  code = choose(is_at_most(bits, half), 0, code);
+  code = choose(is_less(bits, half + half / 2), 0, code);  // Nearest to the subnormal 2^-127.
   mr_term is_positive_and_finite = is_less(subtract(bits, 1), 0x7f7fffff);
   return choose(is_positive_and_finite, code, UINT8_MAX);
 }

@@ -3,7 +3,7 @@
 #include "compiler/scalar/conversion.h"
 #include "compiler/scalar/functions.h"
 
-mr_term mr_total_order_key(mr_term x) {
+mr_term mr_total_order_rank(mr_term x) {
   mr_term bits = mr_signed_bits(x);
   mr_term sign_mask = mr_unsigned_bits(shift_right(bits, width_of(x) - 1));
   return bit_xor(bits, mr_signed_bits(shift_right(sign_mask, 1)));

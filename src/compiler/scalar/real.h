@@ -9,6 +9,6 @@
 mr_term mr_real_apply(mr_opcode opcode, mr_element_type type, mr_term x, mr_term y);
 
 // A signed integer that sorts as IEEE's total order does.
-mr_term mr_total_order_key(mr_term x);
+mr_term mr_total_order_rank(mr_term x);
 
 #endif

@@ -83,7 +83,7 @@ static mr_term compare(mr_graph *graph, const mr_op *op, mr_scalar left, mr_scal
     return compare_terms(direction, mr_term_convert(x, MR_U8), mr_term_convert(y, MR_U8));
   }
   if (mr_is_float(left.type) && mr_get_text_is(op->attributes, "compare_type", "TOTALORDER")) {
-    return compare_terms(direction, mr_total_order_key(x), mr_total_order_key(y));
+    return compare_terms(direction, mr_total_order_rank(x), mr_total_order_key(y));
   }
   return compare_terms(direction, x, y);
 }
