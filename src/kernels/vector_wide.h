@@ -12,8 +12,6 @@
 // Speed does not matter here, and unrolled tiles of emulated vectors are slow to compile.
 #undef MR_UNROLL
 #define MR_UNROLL
-#undef MR_ALWAYS_INLINE
-#define MR_ALWAYS_INLINE static inline
 
 #include "kernels/vector_ops.h"
 

@@ -2,7 +2,12 @@
 #ifndef MESHRUN_KERNELS_PRODUCTS_KERNELS_H
 #define MESHRUN_KERNELS_PRODUCTS_KERNELS_H
 
+#include "kernels/kernel.h"
+
+// See contraction.h.
+mr_status mr_contraction_kernel(mr_context *context, const mr_kernel_call *call);
+
 // X(symbol) for each function of type mr_kernel.
-#define MR_PRODUCTS_KERNELS(X)
+#define MR_PRODUCTS_KERNELS(X) X(mr_contraction_kernel)
 
 #endif

@@ -1,0 +1,54 @@
+// A batch of matrix products whose operands are strided views. The rows and the depth of A may each
+// span several axes, which may overlap in memory, so a convolution of a padded input is one too.
+#ifndef MESHRUN_KERNELS_PRODUCTS_CONTRACTION_H
+#define MESHRUN_KERNELS_PRODUCTS_CONTRACTION_H
+
+#include "kernels/kernel.h"
+
+#define MR_MAX_AXES 4
+
+// Nested axes, outermost first, that are counted through as one index. Strides are in elements.
+typedef struct mr_axes {
+  int64_t count;  // At least 1.
+  int64_t sizes[MR_MAX_AXES];
+  int64_t strides[MR_MAX_AXES];
+} mr_axes;
+
+static inline int64_t mr_axes_size(const mr_axes *axes) {
+  int64_t size = axes->sizes[0];
+  for (int i = 1; i < axes->count; i++) size *= axes->sizes[i];
+  return size;
+}
+
+static inline int64_t mr_axes_offset(const mr_axes *axes, int64_t index) {
+  int64_t offset = 0;
+  for (int64_t i = axes->count - 1; i > 0; i--) {
+    offset += index % axes->sizes[i] * axes->strides[i];
+    index /= axes->sizes[i];
+  }
+  return offset + index * axes->strides[0];
+}
+
+// Products of at most this many rows stream B once, and do not pack it.
+#define MR_SKINNY_ROWS 4
+
+// The parameters of mr_contraction_kernel, whose buffers are A, B, the offsets if any, and C.
+// No size is 0. An epilogue sees C as a matrix of `c_row_stride` columns.
+typedef struct mr_contraction {
+  int32_t type;    // Of A and C: MR_F32 or MR_F64.
+  int32_t b_type;  // The same or, beside MR_F32, one of MR_BF16, MR_F16 and MR_I8.
+  int64_t a_offset;
+  int64_t b_offset;
+  int64_t has_offsets;  // Whether two i64 operands are added to the offsets of A and B.
+  mr_axes a_batch;      // The three batches have the same sizes.
+  mr_axes b_batch;
+  mr_axes c_batch;
+  mr_axes a_rows;
+  mr_axes a_depth;
+  int64_t columns;
+  int64_t b_depth_stride;
+  int64_t b_column_stride;
+  int64_t c_row_stride;  // The columns of C are adjacent.
+} mr_contraction;
+
+#endif
