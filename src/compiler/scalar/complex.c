@@ -46,7 +46,7 @@ static mr_term larger_magnitude(mr_complex z) {
 }
 
 static mr_term argument(mr_complex z) {
-  return mr_atan2(z.imaginary, z.real);
+  return mr_math_atan2(z.imaginary, z.real);
 }
 
 // A product in which a zero `factor` wins over an infinity or a NaN.
@@ -217,8 +217,9 @@ static mr_complex complex_rsqrt(mr_complex z) {
 
 static mr_complex complex_cbrt(mr_complex z) {
   mr_term angle = divide(argument(z), 3);
-  mr_term radius = mr_cbrt(modulus(z));
-  return (mr_complex){multiply(mr_cos(angle), radius), multiply_or_zero(mr_sin(angle), radius)};
+  mr_term radius = mr_math_cbrt(modulus(z));
+  return (mr_complex){multiply(mr_math_cos(angle), radius),
+                      multiply_or_zero(mr_math_sin(angle), radius)};
 }
 
 // The sum of the parts' squares and `addend`, in twice the precision.
@@ -235,7 +236,7 @@ static mr_term log_modulus(mr_complex z) {
   rescaling sizes = find_rescaling(z);
   mr_term zero = constant_like(z.real, 0);
   mr_pair norm = long_norm(rescale(z, &sizes), zero);
-  mr_term log_norm = add(mr_log_of_normal(norm.high), divide(norm.low, norm.high));
+  mr_term log_norm = add(mr_math_log_of_normal(norm.high), divide(norm.low, norm.high));
   mr_term shift = by_size(&sizes, zero, -sizes.huge_exponent * M_LN2, -sizes.tiny_exponent * M_LN2);
   mr_term result = choose(is_zero(z), -INFINITY, multiply_add(log_norm, 0.5, shift));
   return choose(has_infinity(z), INFINITY, result);
@@ -253,15 +254,15 @@ static mr_complex complex_log1p(mr_complex z) {
   mr_complex shifted = {add(z.real, 1), z.imaginary};
   // Elsewhere adding 1 is exact, or its error is small beside the result.
   mr_term is_near = bit_and(is_greater(z.real, -0.5), is_less(larger_magnitude(z), 2));
-  mr_term near = multiply(mr_log1p(long_norm(z, add(z.real, z.real)).high), 0.5);
+  mr_term near = multiply(mr_math_log1p(long_norm(z, add(z.real, z.real)).high), 0.5);
   return (mr_complex){choose(is_near, near, log_modulus(shifted)), argument(shifted)};
 }
 
 static mr_complex complex_exp(mr_complex z) {
   // exp(x) may overflow where its product with a sine does not, so it is applied in two halves.
   mr_term is_large = is_greater(z.real, by_precision(z.real, 88, 709));
-  mr_term first = mr_exp(choose(is_large, multiply(z.real, 0.5), z.real));
-  mr_complex turn = {mr_cos(z.imaginary), mr_sin(z.imaginary)};
+  mr_term first = mr_math_exp(choose(is_large, multiply(z.real, 0.5), z.real));
+  mr_complex turn = {mr_math_cos(z.imaginary), mr_math_sin(z.imaginary)};
   mr_complex result = scale(scale(turn, first), choose(is_large, first, 1));
   result.imaginary = choose(is_equal(z.imaginary, 0), z.imaginary, result.imaginary);
   return result;
@@ -269,14 +270,15 @@ static mr_complex complex_exp(mr_complex z) {
 
 static mr_complex complex_exp2(mr_complex z) {
   mr_term angle = multiply(z.imaginary, M_LN2);
-  mr_term radius = mr_exp2(z.real);
-  return (mr_complex){multiply(mr_cos(angle), radius), multiply_or_zero(mr_sin(angle), radius)};
+  mr_term radius = mr_math_exp2(z.real);
+  return (mr_complex){multiply(mr_math_cos(angle), radius),
+                      multiply_or_zero(mr_math_sin(angle), radius)};
 }
 
 static mr_complex complex_expm1(mr_complex z) {
   mr_complex result = complex_exp(z);
-  mr_term cosine_less_one = multiply(square(mr_sin(multiply(z.imaginary, 0.5))), -2);
-  mr_term near = multiply_add(mr_expm1(z.real), mr_cos(z.imaginary), cosine_less_one);
+  mr_term cosine_less_one = multiply(square(mr_math_sin(multiply(z.imaginary, 0.5))), -2);
+  mr_term near = multiply_add(mr_math_expm1(z.real), mr_math_cos(z.imaginary), cosine_less_one);
   result.real = choose(is_less(absolute(z.real), 1), near, subtract(result.real, 1));
   return result;
 }
@@ -305,21 +307,22 @@ static mr_complex complex_pow(mr_complex z, mr_complex w) {
 }
 
 static mr_complex complex_sinh(mr_complex z) {
-  return (mr_complex){multiply_or_zero(mr_sinh(z.real), mr_cos(z.imaginary)),
-                      multiply_or_zero(mr_sin(z.imaginary), mr_cosh(z.real))};
+  return (mr_complex){multiply_or_zero(mr_math_sinh(z.real), mr_math_cos(z.imaginary)),
+                      multiply_or_zero(mr_math_sin(z.imaginary), mr_math_cosh(z.real))};
 }
 
 static mr_complex complex_cosh(mr_complex z) {
-  mr_term sine = mr_sin(z.imaginary);
+  mr_term sine = mr_math_sin(z.imaginary);
   mr_term imaginary = choose(is_equal(z.real, 0), multiply_or_zero(z.real, sine),
-                             multiply_or_zero(sine, mr_sinh(z.real)));
-  return (mr_complex){multiply(mr_cosh(z.real), mr_cos(z.imaginary)), imaginary};
+                             multiply_or_zero(sine, mr_math_sinh(z.real)));
+  return (mr_complex){multiply(mr_math_cosh(z.real), mr_math_cos(z.imaginary)), imaginary};
 }
 
 static mr_complex complex_tanh(mr_complex z) {
-  mr_term growth = mr_sinh(z.real);
-  mr_term cosine = mr_cos(z.imaginary);
-  mr_complex numerator = {multiply(growth, mr_cosh(z.real)), multiply(mr_sin(z.imaginary), cosine)};
+  mr_term growth = mr_math_sinh(z.real);
+  mr_term cosine = mr_math_cos(z.imaginary);
+  mr_complex numerator = {multiply(growth, mr_math_cosh(z.real)),
+                          multiply(mr_math_sin(z.imaginary), cosine)};
   mr_complex result = shrink(numerator, multiply_add(growth, growth, square(cosine)));
   result.real = choose(is_greater(absolute(z.real), 20), copy_sign(1, z.real), result.real);
   mr_term is_real = bit_or(is_infinite(z.real), is_equal(z.imaginary, 0));
@@ -354,18 +357,18 @@ static mr_complex asin_acos_kernel(mr_complex z) {
   mr_term side = multiply_add(below.real, above.real, multiply(below.imaginary, above.imaginary));
   mr_term rise = multiply_add(below.real, above.imaginary, multiply(below.imaginary, above.real));
   mr_complex far = {y, add(log_modulus(z), M_LN2)};
-  mr_complex result = choose_complex(is_far_out(z), far, (mr_complex){side, mr_asinh(rise)});
+  mr_complex result = choose_complex(is_far_out(z), far, (mr_complex){side, mr_math_asinh(rise)});
   return (mr_complex){result.real, copy_sign(result.imaginary, z.imaginary)};
 }
 
 static mr_complex complex_asin(mr_complex z) {
   mr_complex kernel = asin_acos_kernel(z);
-  return (mr_complex){mr_atan2(z.real, kernel.real), kernel.imaginary};
+  return (mr_complex){mr_math_atan2(z.real, kernel.real), kernel.imaginary};
 }
 
 static mr_complex complex_acos(mr_complex z) {
   mr_complex kernel = asin_acos_kernel(z);
-  return (mr_complex){mr_atan2(kernel.real, z.real), negate(kernel.imaginary)};
+  return (mr_complex){mr_math_atan2(kernel.real, z.real), negate(kernel.imaginary)};
 }
 
 static mr_complex complex_asinh(mr_complex z) {
@@ -384,10 +387,10 @@ static mr_complex complex_atanh(mr_complex z) {
   // Beside the poles y^2 underflows, and log(4 / y^2) / 4 is taken as log(2 / |y|) / 2.
   mr_term is_at_pole = bit_and(is_equal(x, 1), is_less(absolute(y), 0x1p-40));
   mr_term excess = divide(multiply(x, 4), multiply_add(gap, gap, square(y)));
-  mr_term real = choose(is_at_pole, multiply(subtract(M_LN2, mr_log(absolute(y))), 0.5),
-                        multiply(mr_log1p(excess), 0.25));
+  mr_term real = choose(is_at_pole, multiply(subtract(M_LN2, mr_math_log(absolute(y))), 0.5),
+                        multiply(mr_math_log1p(excess), 0.25));
   mr_term run = multiply_add(gap, add(1, x), negate(square(y)));
-  mr_complex near = {real, multiply(mr_atan2(add(y, y), run), 0.5)};
+  mr_complex near = {real, multiply(mr_math_atan2(add(y, y), run), 0.5)};
 
   rescaling sizes = find_rescaling(z);
   mr_complex scaled = rescale(z, &sizes);

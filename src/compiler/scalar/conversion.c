@@ -154,7 +154,7 @@ static mr_term encode_byte_float(const mr_element_traits *format, mr_term x) {
   return format->mantissa_bits ? encode_small_float(format, x) : encode_power(x);
 }
 
-mr_term mr_decode(mr_element_type type, mr_term stored) {
+mr_term mr_element_decode(mr_element_type type, mr_term stored) {
   if (type == MR_BOOL) return is_unequal(stored, 0);
   if (is_narrow_integer(type)) return wrap_integer(type, stored);
   if (!is_narrow_float(type)) return stored;
@@ -164,7 +164,7 @@ mr_term mr_decode(mr_element_type type, mr_term stored) {
   return decode_byte_float(mr_traits(type), code);
 }
 
-mr_term mr_encode(mr_element_type type, mr_term working) {
+mr_term mr_element_encode(mr_element_type type, mr_term working) {
   if (type == MR_BOOL) return mr_term_convert(working, MR_U8);
   if (is_narrow_integer(type)) return bit_and(working, low_bits(mr_traits(type)->bits));
   if (!is_narrow_float(type)) return working;
@@ -176,11 +176,11 @@ mr_term mr_encode(mr_element_type type, mr_term working) {
   return mr_term_unary(MR_NODE_FLOAT_TO_HALF, working);
 }
 
-mr_term mr_narrow(mr_element_type type, mr_term working) {
+mr_term mr_element_narrow(mr_element_type type, mr_term working) {
   if (is_narrow_integer(type)) return wrap_integer(type, working);
   if (!is_narrow_float(type)) return working;
   if (type == MR_BF16) return round_to_bf16(working);
-  if (type == MR_F16) return mr_decode(type, mr_encode(type, working));
+  if (type == MR_F16) return mr_element_decode(type, mr_element_encode(type, working));
   return decode_byte_float(mr_traits(type), encode_byte_float(mr_traits(type), working));
 }
 
@@ -207,7 +207,8 @@ static mr_term to_narrow_float(mr_term x, mr_element_type type) {
   // The other formats overflow before integers become inexact in f32.
   bool has_wide_range = mr_traits(type)->exponent_bits == 8;
   if (mr_is_integer(type_of(x)) && width_of(x) >= 32 && has_wide_range) x = integer_to_odd_f64(x);
-  return mr_narrow(type, type_of(x) == MR_F64 ? f64_to_odd_f32(x) : mr_term_convert(x, MR_F32));
+  return mr_element_narrow(type,
+                           type_of(x) == MR_F64 ? f64_to_odd_f32(x) : mr_term_convert(x, MR_F32));
 }
 
 // Saturates, and takes NaN to 0.
@@ -223,15 +224,15 @@ static mr_term float_to_integer(mr_term x, mr_element_type type) {
   return mr_term_convert(whole, mr_working_type(type));
 }
 
-mr_term mr_convert(mr_term x, mr_element_type type) {
+mr_term mr_element_convert(mr_term x, mr_element_type type) {
   if (type == MR_BOOL) return type_of(x) == MR_BOOL ? x : is_unequal(x, 0);
   if (is_narrow_float(type)) return to_narrow_float(x, type);
   if (mr_is_integer(type) && mr_is_float(type_of(x))) return float_to_integer(x, type);
-  return mr_narrow(type, mr_term_convert(x, mr_working_type(type)));
+  return mr_element_narrow(type, mr_term_convert(x, mr_working_type(type)));
 }
 
-mr_term mr_reduce_precision(mr_element_type type, mr_term x, int64_t exponent_bits,
-                            int64_t mantissa_bits) {
+mr_term mr_element_reduce_precision(mr_element_type type, mr_term x, int64_t exponent_bits,
+                                    int64_t mantissa_bits) {
   mr_term result = x;
   if (mantissa_bits < mr_traits(type)->mantissa_bits) {
     int dropped = mantissa_bits_of(x) - (int)mantissa_bits;
@@ -245,7 +246,7 @@ mr_term mr_reduce_precision(mr_element_type type, mr_term x, int64_t exponent_bi
     magnitude = choose(is_less(magnitude, ldexp(1, bias + 1)), magnitude, INFINITY);
     result = copy_sign(magnitude, x);
   }
-  return mr_narrow(type, choose(is_nan(x), x, result));
+  return mr_element_narrow(type, choose(is_nan(x), x, result));
 }
 
 // Codes in the order of their values, with both zeros at 0. Working on codes, not values, keeps
@@ -256,12 +257,12 @@ static mr_term rank_of_code(const mr_element_traits *format, mr_term code) {
   return choose(is_equal(magnitude, code), code, subtract(0, magnitude));
 }
 
-mr_term mr_next_after(mr_element_type type, mr_term x, mr_term target) {
+mr_term mr_element_next_after(mr_element_type type, mr_term x, mr_term target) {
   const mr_element_traits *format = mr_traits(type);
   mr_element_type wide = type == MR_F64 ? MR_I64 : MR_I32;
-  mr_term stored = mr_encode(type, x);
+  mr_term stored = mr_element_encode(type, x);
   mr_term code = mr_term_convert(mr_unsigned_bits(stored), wide);
-  mr_term target_code = mr_term_convert(mr_unsigned_bits(mr_encode(type, target)), wide);
+  mr_term target_code = mr_term_convert(mr_unsigned_bits(mr_element_encode(type, target)), wide);
   mr_term rank = rank_of_code(format, code);
   mr_term target_rank = rank_of_code(format, target_code);
   mr_term next_rank = choose(is_less(rank, target_rank), add(rank, 1), subtract(rank, 1));
@@ -273,7 +274,7 @@ mr_term mr_next_after(mr_element_type type, mr_term x, mr_term target) {
   mr_term negative = bit_or(subtract(0, next_rank), (uint64_t)1 << (format->bits - 1));
   mr_term next = choose(is_negative, negative, next_rank);
   next = mr_term_convert(next, type_of(mr_unsigned_bits(stored)));
-  mr_term stepped = mr_decode(type, mr_term_bitcast(next, type_of(stored)));
+  mr_term stepped = mr_element_decode(type, mr_term_bitcast(next, type_of(stored)));
   mr_term result = choose(is_equal(rank, target_rank), target, stepped);
   return choose(bit_or(is_nan(x), is_nan(target)), NAN, result);
 }

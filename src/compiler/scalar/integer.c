@@ -27,12 +27,13 @@ static mr_term boolean_apply(mr_opcode opcode, mr_term x, mr_term y) {
 
 // The element's own bits, without the extension of a narrow type's sign.
 static mr_term zero_extended(mr_element_type type, mr_term x) {
-  return mr_unsigned_bits(mr_encode(type, x));
+  return mr_unsigned_bits(mr_element_encode(type, x));
 }
 
 static mr_term sign_extended(mr_element_type type, mr_term x) {
   if (mr_is_signed(type)) return x;
-  return mr_narrow(mr_element_type_of(MR_KIND_SIGNED, mr_traits(type)->bits), mr_signed_bits(x));
+  return mr_element_narrow(mr_element_type_of(MR_KIND_SIGNED, mr_traits(type)->bits),
+                           mr_signed_bits(x));
 }
 
 // Vectors cannot divide integers, but a float with room for them gives the same whole part.
@@ -167,5 +168,5 @@ static mr_term unwrapped_apply(mr_opcode opcode, mr_element_type type, mr_term x
 
 mr_term mr_integer_apply(mr_opcode opcode, mr_element_type type, mr_term x, mr_term y) {
   if (type == MR_BOOL) return boolean_apply(opcode, x, y);
-  return mr_narrow(type, unwrapped_apply(opcode, type, x, y));
+  return mr_element_narrow(type, unwrapped_apply(opcode, type, x, y));
 }

@@ -41,10 +41,11 @@ static decomposition decompose(mr_term x) {
 }
 
 static mr_term log1p_near_zero(mr_term f) {
-  if (type_of(f) == MR_F32) return multiply_add(mr_evaluate(&mr_log_polynomials, f), square(f), f);
+  if (type_of(f) == MR_F32)
+    return multiply_add(mr_polynomial_at(&mr_log_polynomials, f), square(f), f);
   // With s = f / (2 + f), 1 + f is (1 + s) / (1 - s) and 2 s is f - s f.
   mr_term s = divide(f, add(f, 2));
-  mr_term tail = mr_evaluate(&mr_log_ratio_polynomials, square(s));
+  mr_term tail = mr_polynomial_at(&mr_log_ratio_polynomials, square(s));
   return multiply_add(s, multiply_add(square(s), tail, negate(f)), f);
 }
 
@@ -52,20 +53,20 @@ static mr_term log_of_parts(decomposition parts) {
   return multiply_add(parts.exponent, M_LN2, log1p_near_zero(parts.fraction));
 }
 
-mr_term mr_log_of_normal(mr_term x) {
+mr_term mr_math_log_of_normal(mr_term x) {
   return log_of_parts(decompose_normal(x));
 }
 
-mr_term mr_log(mr_term x) {
+mr_term mr_math_log(mr_term x) {
   return log_of_parts(decompose(x));
 }
 
-mr_term mr_log2(mr_term x) {
+mr_term mr_math_log2(mr_term x) {
   decomposition parts = decompose(x);
   return multiply_add(log1p_near_zero(parts.fraction), M_LOG2E, parts.exponent);
 }
 
-mr_term mr_log1p(mr_term x) {
+mr_term mr_math_log1p(mr_term x) {
   mr_term sum = add(x, 1);
   decomposition parts = decompose_normal(sum);
   // What the sum lost goes back into the fraction, scaled by 2^-e or, if that underflows, by 0.
@@ -78,11 +79,11 @@ mr_term mr_log1p(mr_term x) {
   return choose(is_usual, log_of_parts(parts), special);
 }
 
-mr_term mr_wide_log2(mr_term x) {
+mr_term mr_math_wide_log2(mr_term x) {
   decomposition parts = decompose(x);
   mr_term f = mr_term_convert(parts.fraction, MR_F64);
   mr_term s = divide(f, add(f, 2));
-  mr_term ratio = mr_evaluate(&mr_log2_ratio_short_polynomials, square(s));
+  mr_term ratio = mr_polynomial_at(&mr_log2_ratio_short_polynomials, square(s));
   return multiply_add(s, ratio, mr_term_convert(parts.exponent, MR_F64));
 }
 
@@ -106,14 +107,15 @@ static mr_pair long_tail(mr_term s) {
   mr_pair second = mr_exact_product(s, s);
   mr_pair third = mr_exact_product(second.high, s);
   mr_term third_low = multiply_add(second.low, s, third.low);
-  mr_term higher = multiply(second.high, mr_evaluate(&mr_log_ratio_long_polynomials, second.high));
+  mr_term higher =
+      multiply(second.high, mr_polynomial_at(&mr_log_ratio_long_polynomials, second.high));
   mr_pair factor = ordered_sum(constant_like(s, 2.0 / 3), higher);
   mr_pair product = mr_exact_product(third.high, factor.high);
   mr_term low = multiply_add(third.high, add(factor.low, two_thirds_low), product.low);
   return (mr_pair){product.high, multiply_add(third_low, factor.high, low)};
 }
 
-mr_pair mr_long_log(mr_term x) {
+mr_pair mr_math_long_log(mr_term x) {
   const double ln2_high = 0x1.62e42feep-1;
   const double ln2_low = 1.9082149292705877e-10;
   decomposition parts = decompose(x);
@@ -131,27 +133,28 @@ mr_pair mr_long_log(mr_term x) {
 // log(1 + excess), or for a huge `x`, where the excess would have overflowed, log(2 x).
 static mr_term log1p_or_log_of_double(mr_term excess, mr_term x) {
   mr_term is_huge = is_greater(x, 0x1p60);
-  return add(mr_log1p(choose(is_huge, x, excess)), choose(is_huge, constant_like(x, M_LN2), 0));
+  return add(mr_math_log1p(choose(is_huge, x, excess)),
+             choose(is_huge, constant_like(x, M_LN2), 0));
 }
 
-mr_term mr_asinh(mr_term x) {
+mr_term mr_math_asinh(mr_term x) {
   mr_term magnitude = absolute(x);
   mr_term root = square_root(multiply_add(x, x, 1));
   mr_term excess = add(magnitude, divide(square(x), add(root, 1)));
   return mr_flip_sign(log1p_or_log_of_double(excess, magnitude), x);
 }
 
-mr_term mr_acosh(mr_term x) {
+mr_term mr_math_acosh(mr_term x) {
   mr_term above_one = subtract(x, 1);
   mr_term root = square_root(multiply_add(above_one, above_one, add(above_one, above_one)));
   return choose(is_less(x, 1), NAN, log1p_or_log_of_double(add(above_one, root), x));
 }
 
-mr_term mr_atanh(mr_term x) {
+mr_term mr_math_atanh(mr_term x) {
   mr_term magnitude = absolute(x);
   mr_term twice = add(magnitude, magnitude);
   mr_term ratio = divide(twice, subtract(1, magnitude));
   // For small arguments this form keeps the division's error out of the leading term.
   mr_term excess = choose(is_less(magnitude, 0.5), multiply_add(ratio, magnitude, twice), ratio);
-  return mr_flip_sign(multiply(mr_log1p(excess), 0.5), x);
+  return mr_flip_sign(multiply(mr_math_log1p(excess), 0.5), x);
 }

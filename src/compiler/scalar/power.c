@@ -1,7 +1,7 @@
 // Powers and roots.
 #include "compiler/scalar/functions.h"
 
-mr_term mr_rsqrt(mr_term x) {
+mr_term mr_math_rsqrt(mr_term x) {
   return divide(1, square_root(x));
 }
 
@@ -27,19 +27,19 @@ static mr_term simple_power(mr_term x, double exponent) {
 
 static mr_term power_of_magnitude(mr_term magnitude, mr_term y) {
   if (type_of(y) == MR_F32) {
-    return mr_exp2_to_f32(multiply(mr_wide_log2(magnitude), mr_term_convert(y, MR_F64)));
+    return mr_math_exp2_to_f32(multiply(mr_math_wide_log2(magnitude), mr_term_convert(y, MR_F64)));
   }
-  mr_pair logarithm = mr_long_log(magnitude);
+  mr_pair logarithm = mr_math_long_log(magnitude);
   mr_pair product = mr_exact_product(logarithm.high, y);
   product.low = multiply_add(logarithm.low, y, product.low);
-  return mr_scaled_exp(constant_like(y, 1), product);
+  return mr_math_scaled_exp(constant_like(y, 1), product);
 }
 
 static mr_term is_whole(mr_term x) {
   return is_equal(round_even(x), x);
 }
 
-mr_term mr_pow(mr_term x, mr_term y) {
+mr_term mr_math_pow(mr_term x, mr_term y) {
   if (mr_node_is_constant(y.node)) {
     mr_term simple = simple_power(x, mr_node_real_value(y.node));
     if (simple.node) return simple;
@@ -54,9 +54,9 @@ mr_term mr_pow(mr_term x, mr_term y) {
   return choose(bit_and(is_finite_negative, is_not(is_whole(y))), NAN, result);
 }
 
-mr_term mr_cbrt(mr_term x) {
+mr_term mr_math_cbrt(mr_term x) {
   mr_term magnitude = absolute(x);
-  mr_term guess = mr_exp2(multiply(mr_log2(magnitude), 1.0 / 3));
+  mr_term guess = mr_math_exp2(multiply(mr_math_log2(magnitude), 1.0 / 3));
   // One step of Newton's method removes the error that the logarithm's rounding caused.
   mr_term excess = subtract(guess, divide(magnitude, square(guess)));
   mr_term root = mr_flip_sign(multiply_add(excess, -1.0 / 3, guess), x);

@@ -24,11 +24,11 @@ static mr_scalar complex_scalar(mr_element_type type, mr_complex z) {
 }
 
 mr_node *mr_scalar_decode(mr_graph *graph, mr_element_type type, mr_node *stored) {
-  return mr_decode(type, (mr_term){graph, stored}).node;
+  return mr_element_decode(type, (mr_term){graph, stored}).node;
 }
 
 mr_node *mr_scalar_encode(mr_graph *graph, mr_element_type type, mr_node *working) {
-  return mr_encode(type, (mr_term){graph, working}).node;
+  return mr_element_encode(type, (mr_term){graph, working}).node;
 }
 
 mr_scalar mr_scalar_constant(mr_graph *graph, mr_element_type type, const void *element) {
@@ -43,18 +43,19 @@ mr_scalar mr_scalar_constant(mr_graph *graph, mr_element_type type, const void *
 
 mr_scalar mr_scalar_convert(mr_graph *graph, mr_scalar operand, mr_element_type type) {
   if (operand.type == type) return operand;
-  mr_term real = mr_convert(first_part(graph, operand), mr_real_type(type));
+  mr_term real = mr_element_convert(first_part(graph, operand), mr_real_type(type));
   if (!mr_is_complex(type)) return real_scalar(type, real);
-  mr_term imaginary = mr_is_complex(operand.type)
-                          ? mr_convert(both_parts(graph, operand).imaginary, mr_real_type(type))
-                          : constant_like(real, 0);
+  mr_term imaginary =
+      mr_is_complex(operand.type)
+          ? mr_element_convert(both_parts(graph, operand).imaginary, mr_real_type(type))
+          : constant_like(real, 0);
   return complex_scalar(type, (mr_complex){real, imaginary});
 }
 
 static mr_scalar bitcast(mr_graph *graph, mr_scalar operand, mr_element_type type) {
   if (operand.type == type) return operand;
-  mr_term stored = mr_encode(operand.type, first_part(graph, operand));
-  return real_scalar(type, mr_decode(type, mr_term_bitcast(stored, mr_storage_type(type))));
+  mr_term stored = mr_element_encode(operand.type, first_part(graph, operand));
+  return real_scalar(type, mr_element_decode(type, mr_term_bitcast(stored, mr_storage_type(type))));
 }
 
 static mr_term compare_terms(const char *direction, mr_term x, mr_term y) {
@@ -83,7 +84,7 @@ static mr_term compare(mr_graph *graph, const mr_op *op, mr_scalar left, mr_scal
     return compare_terms(direction, mr_term_convert(x, MR_U8), mr_term_convert(y, MR_U8));
   }
   if (mr_is_float(left.type) && mr_get_text_is(op->attributes, "compare_type", "TOTALORDER")) {
-    return compare_terms(direction, mr_total_order_rank(x), mr_total_order_key(y));
+    return compare_terms(direction, mr_total_order_rank(x), mr_total_order_rank(y));
   }
   return compare_terms(direction, x, y);
 }
@@ -128,7 +129,7 @@ static mr_scalar fused(mr_graph *graph, const mr_scalar *operands) {
   mr_term went_outward = shift_right(bit_xor(bits, mr_unsigned_bits(sum.low)), 63);
   mr_term odd = mr_term_bitcast(bit_or(subtract(bits, went_outward), 1), MR_F64);
   mr_term is_inexact = is_greater(absolute(sum.low), 0);
-  return real_scalar(type, mr_convert(choose(is_inexact, odd, sum.high), type));
+  return real_scalar(type, mr_element_convert(choose(is_inexact, odd, sum.high), type));
 }
 
 static const mr_op *product_behind(const mr_value *value) {
@@ -175,7 +176,7 @@ static mr_scalar reduce_precision(mr_graph *graph, const mr_op *op, mr_scalar op
   int64_t mantissa_bits = mr_get_integer(op->attributes, "mantissa_bits", 0);
   mr_term x = first_part(graph, operand);
   return real_scalar(operand.type,
-                     mr_reduce_precision(operand.type, x, exponent_bits, mantissa_bits));
+                     mr_element_reduce_precision(operand.type, x, exponent_bits, mantissa_bits));
 }
 
 // Undoes the widening of an operand, for the ops whose meaning depends on its format.
@@ -234,7 +235,7 @@ mr_scalar mr_scalar_multiply_add(mr_graph *graph, mr_scalar left, mr_scalar righ
   if (mr_is_float(type)) {
     mr_term total =
         multiply_add(first_part(graph, left), first_part(graph, right), first_part(graph, addend));
-    return real_scalar(type, mr_narrow(type, total));
+    return real_scalar(type, mr_element_narrow(type, total));
   }
   return apply_opcode(graph, MR_OP_ADD, addend, apply_opcode(graph, MR_OP_MULTIPLY, left, right));
 }

@@ -104,7 +104,7 @@ static mr_term horner(const mr_polynomial *polynomial, int first, int step, mr_t
   return total;
 }
 
-mr_term mr_evaluate(const mr_polynomials *polynomials, mr_term x) {
+mr_term mr_polynomial_at(const mr_polynomials *polynomials, mr_term x) {
   const mr_polynomial *polynomial = type_of(x) == MR_F32 ? &polynomials->f32 : &polynomials->f64;
   if (polynomial->centre != 0) x = subtract(x, polynomial->centre);
   if (polynomial->count <= LONGEST_CHAIN) return horner(polynomial, 0, 1, x);
@@ -115,8 +115,8 @@ mr_term mr_evaluate(const mr_polynomials *polynomials, mr_term x) {
   return multiply_add(upper, x, polynomial->coefficients[0]);
 }
 
-mr_term mr_evaluate_odd(const mr_polynomials *polynomials, mr_term x) {
-  return multiply_add(multiply(x, square(x)), mr_evaluate(polynomials, square(x)), x);
+mr_term mr_odd_polynomial_at(const mr_polynomials *polynomials, mr_term x) {
+  return multiply_add(multiply(x, square(x)), mr_polynomial_at(polynomials, square(x)), x);
 }
 
 mr_pair mr_exact_sum(mr_term a, mr_term b) {

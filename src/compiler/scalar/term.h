@@ -163,10 +163,10 @@ mr_term mr_term_fallback(mr_term is_rare, mr_term slow, mr_term usual);
 mr_term mr_call_unary(const char *name, mr_term x);
 mr_term mr_call_binary(const char *name, mr_term x, mr_term y);
 
-mr_term mr_evaluate(const mr_polynomials *polynomials, mr_term x);
+mr_term mr_polynomial_at(const mr_polynomials *polynomials, mr_term x);
 
 // x + x^3 P(x^2).
-mr_term mr_evaluate_odd(const mr_polynomials *polynomials, mr_term x);
+mr_term mr_odd_polynomial_at(const mr_polynomials *polynomials, mr_term x);
 
 // Without error, unless they overflow or underflow.
 mr_pair mr_exact_sum(mr_term a, mr_term b);
