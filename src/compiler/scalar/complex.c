@@ -144,7 +144,8 @@ static mr_complex quotient(mr_complex z, mr_complex w) {
                       mr_term_fallback(is_special, special.imaginary, usual.imaginary)};
 }
 
-// Multiplying by 2^exponent makes the parts safe to square. The exponent is even.
+// Multiplying by 2^exponent makes the parts safe to square. The exponent is a multiple of 6,
+// so that its square and cube roots are powers of two as well.
 typedef struct rescaling {
   mr_term is_huge;
   mr_term is_tiny;
@@ -156,17 +157,17 @@ static rescaling find_rescaling(mr_complex z) {
   mr_term size = larger_magnitude(z);
   double limit = by_precision(size, 0x1p40, 0x1p400);
   return (rescaling){is_greater(size, limit), is_less(size, 1 / limit),
-                     (int)by_precision(size, -70, -600), (int)by_precision(size, 100, 700)};
+                     (int)by_precision(size, -72, -600), (int)by_precision(size, 102, 702)};
 }
 
 static mr_term by_size(const rescaling *sizes, mr_term usual, double if_huge, double if_tiny) {
   return choose(sizes->is_huge, if_huge, choose(sizes->is_tiny, if_tiny, usual));
 }
 
-// 2^(exponent * power), like `model`.
-static mr_term rescaling_factor(const rescaling *sizes, mr_term model, double power) {
-  return by_size(sizes, constant_like(model, 1), exp2(sizes->huge_exponent * power),
-                 exp2(sizes->tiny_exponent * power));
+// 2^(exponent / root), like `model`.
+static mr_term rescaling_factor(const rescaling *sizes, mr_term model, int root) {
+  return by_size(sizes, constant_like(model, 1), ldexp(1, sizes->huge_exponent / root),
+                 ldexp(1, sizes->tiny_exponent / root));
 }
 
 static mr_complex rescale(mr_complex z, const rescaling *sizes) {
@@ -197,7 +198,7 @@ static mr_complex complex_sqrt(mr_complex z) {
   rescaling sizes = find_rescaling(z);
   mr_complex scaled = rescale(z, &sizes);
   mr_term mean = multiply(add(absolute(scaled.real), plain_modulus(scaled)), 0.5);
-  mr_term larger = multiply(square_root(mean), rescaling_factor(&sizes, z.real, -0.5));
+  mr_term larger = multiply(square_root(mean), rescaling_factor(&sizes, z.real, -2));
   mr_term smaller = choose(is_zero(z), 0, divide(absolute(z.imaginary), add(larger, larger)));
   larger = choose(has_infinity(z), INFINITY, larger);
   smaller = choose(is_infinite(z.imaginary), INFINITY, smaller);
@@ -208,7 +209,7 @@ static mr_complex complex_sqrt(mr_complex z) {
 
 static mr_complex complex_rsqrt(mr_complex z) {
   rescaling sizes = find_rescaling(z);
-  mr_term root_factor = rescaling_factor(&sizes, z.real, 0.5);
+  mr_term root_factor = rescaling_factor(&sizes, z.real, 2);
   mr_complex root = scale(conjugate(complex_sqrt(z)), root_factor);
   mr_complex result = scale(shrink(root, plain_modulus(rescale(z, &sizes))), root_factor);
   result.real = choose(is_zero(z), INFINITY, result.real);
@@ -217,7 +218,9 @@ static mr_complex complex_rsqrt(mr_complex z) {
 
 static mr_complex complex_cbrt(mr_complex z) {
   mr_term angle = divide(argument(z), 3);
-  mr_term radius = mr_math_cbrt(modulus(z));
+  rescaling sizes = find_rescaling(z);
+  mr_term radius = multiply(mr_math_cbrt(plain_modulus(rescale(z, &sizes))),
+                            rescaling_factor(&sizes, z.real, -3));
   return (mr_complex){multiply(mr_math_cos(angle), radius),
                       multiply_or_zero(mr_math_sin(angle), radius)};
 }
@@ -306,16 +309,35 @@ static mr_complex complex_pow(mr_complex z, mr_complex w) {
   return choose_complex(is_one, from_real(constant_like(z.real, 1)), result);
 }
 
+// sinh(x) and cosh(x) over `factor`, which keeps them finite where a product with a sine is.
+typedef struct hyperbolic {
+  mr_term sine;
+  mr_term cosine;
+  mr_term factor;
+} hyperbolic;
+
+static hyperbolic find_hyperbolic(mr_term x) {
+  mr_term is_large = is_greater(absolute(x), by_precision(x, 88, 709));
+  mr_term reduced = choose(is_large, multiply(x, 0.5), x);
+  mr_term cosine = mr_math_cosh(reduced);
+  return (hyperbolic){mr_math_sinh(reduced), cosine, choose(is_large, add(cosine, cosine), 1)};
+}
+
+static mr_term scaled_product(mr_term a, mr_term b, mr_term factor) {
+  mr_term product = choose(is_equal(b, 0), multiply_or_zero(b, a), multiply_or_zero(a, b));
+  return multiply_or_zero(product, factor);
+}
+
 static mr_complex complex_sinh(mr_complex z) {
-  return (mr_complex){multiply_or_zero(mr_math_sinh(z.real), mr_math_cos(z.imaginary)),
-                      multiply_or_zero(mr_math_sin(z.imaginary), mr_math_cosh(z.real))};
+  hyperbolic growth = find_hyperbolic(z.real);
+  return (mr_complex){scaled_product(growth.sine, mr_math_cos(z.imaginary), growth.factor),
+                      scaled_product(growth.cosine, mr_math_sin(z.imaginary), growth.factor)};
 }
 
 static mr_complex complex_cosh(mr_complex z) {
-  mr_term sine = mr_math_sin(z.imaginary);
-  mr_term imaginary = choose(is_equal(z.real, 0), multiply_or_zero(z.real, sine),
-                             multiply_or_zero(sine, mr_math_sinh(z.real)));
-  return (mr_complex){multiply(mr_math_cosh(z.real), mr_math_cos(z.imaginary)), imaginary};
+  hyperbolic growth = find_hyperbolic(z.real);
+  return (mr_complex){scaled_product(growth.cosine, mr_math_cos(z.imaginary), growth.factor),
+                      scaled_product(growth.sine, mr_math_sin(z.imaginary), growth.factor)};
 }
 
 static mr_complex complex_tanh(mr_complex z) {
@@ -380,6 +402,14 @@ static mr_complex complex_acosh(mr_complex z) {
   return (mr_complex){absolute(angle.imaginary), copy_sign(angle.real, z.imaginary)};
 }
 
+static mr_complex reciprocal(mr_complex z) {
+  rescaling sizes = find_rescaling(z);
+  mr_complex scaled = rescale(z, &sizes);
+  mr_term norm = multiply_add(scaled.real, scaled.real, square(scaled.imaginary));
+  mr_complex inverse = rescale(shrink(conjugate(scaled), norm), &sizes);
+  return choose_complex(has_infinity(z), from_real(constant_like(norm, 0)), inverse);
+}
+
 static mr_complex complex_atanh(mr_complex z) {
   mr_term x = absolute(z.real);
   mr_term y = z.imaginary;
@@ -392,12 +422,9 @@ static mr_complex complex_atanh(mr_complex z) {
   mr_term run = multiply_add(gap, add(1, x), negate(square(y)));
   mr_complex near = {real, multiply(mr_math_atan2(add(y, y), run), 0.5)};
 
-  rescaling sizes = find_rescaling(z);
-  mr_complex scaled = rescale(z, &sizes);
-  mr_term inverse =
-      divide(scaled.real, multiply_add(scaled.real, scaled.real, square(scaled.imaginary)));
-  inverse = choose(has_infinity(z), 0, multiply(inverse, rescaling_factor(&sizes, x, 1)));
-  mr_complex far = {inverse, choose(is_nan(y), y, copy_sign(M_PI_2, y))};
+  mr_complex inverse = reciprocal(z);
+  mr_complex far = {inverse.real,
+                    add(choose(is_nan(y), y, copy_sign(M_PI_2, y)), inverse.imaginary)};
   mr_complex result = choose_complex(is_far_out(z), far, near);
   return (mr_complex){copy_sign(result.real, z.real), result.imaginary};
 }
