@@ -4,6 +4,7 @@
 
 // X(symbol) for each function of type mr_kernel.
 #define MR_LINEAR_ALGEBRA_KERNELS(X) \
+  X(mr_blocked_matrix_kernel)        \
   X(mr_lapack_kernel)                \
   X(mr_perturbed_tridiagonal_kernel) \
   X(mr_sparse_product_kernel)

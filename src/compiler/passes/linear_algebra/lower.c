@@ -87,6 +87,8 @@ static void build_matrix_call(const mr_builder *builder, const mr_matrix_call *c
     }
   } else if (is_worth_unrolling(problem)) {
     mr_build_unrolled(builder, call, out_results);
+  } else if (is_triangular_routine(problem) && !mr_is_complex(problem->element)) {
+    build_kernel(builder, call, "mr_blocked_matrix_kernel", false, out_results);
   } else if (problem->routine == MR_ROUTINE_PERTURBED_GTSV) {
     build_kernel(builder, call, "mr_perturbed_tridiagonal_kernel", true, out_results);
   } else {
