@@ -1,5 +1,6 @@
 // The formulas keep each part accurate by itself, and avoid overflow and underflow that the result
-// does not have. Branch cuts follow C99, by the sign of zero.
+// does not have. On a branch cut the sign of zero picks the side as in C99, except where XLA
+// ignores it.
 #include "compiler/scalar/complex.h"
 
 #include "compiler/scalar/functions.h"
@@ -194,7 +195,7 @@ static mr_complex complex_sign(mr_complex z) {
   return choose_complex(is_zero(z), z, shrink(scaled, plain_modulus(scaled)));
 }
 
-static mr_complex complex_sqrt(mr_complex z) {
+static mr_complex principal_sqrt(mr_complex z) {
   rescaling sizes = find_rescaling(z);
   mr_complex scaled = rescale(z, &sizes);
   mr_term mean = multiply(add(absolute(scaled.real), plain_modulus(scaled)), 0.5);
@@ -207,10 +208,19 @@ static mr_complex complex_sqrt(mr_complex z) {
                       copy_sign(choose(is_left, larger, smaller), z.imaginary)};
 }
 
+// Takes an imaginary part of -0 to +0.
+static mr_complex above_cut(mr_complex z) {
+  return (mr_complex){z.real, add(z.imaginary, 0)};
+}
+
+static mr_complex complex_sqrt(mr_complex z) {
+  return principal_sqrt(above_cut(z));
+}
+
 static mr_complex complex_rsqrt(mr_complex z) {
   rescaling sizes = find_rescaling(z);
   mr_term root_factor = rescaling_factor(&sizes, z.real, 2);
-  mr_complex root = scale(conjugate(complex_sqrt(z)), root_factor);
+  mr_complex root = scale(conjugate(principal_sqrt(z)), root_factor);
   mr_complex result = scale(shrink(root, plain_modulus(rescale(z, &sizes))), root_factor);
   result.real = choose(is_zero(z), INFINITY, result.real);
   return choose_complex(has_infinity(z), from_real(constant_like(z.real, 0)), result);
@@ -374,13 +384,13 @@ static mr_term is_far_out(mr_complex z) {
 static mr_complex asin_acos_kernel(mr_complex z) {
   mr_term x = absolute(z.real);
   mr_term y = absolute(z.imaginary);
-  mr_complex below = complex_sqrt((mr_complex){subtract(1, x), y});
-  mr_complex above = complex_sqrt((mr_complex){add(1, x), y});
+  mr_complex below = principal_sqrt((mr_complex){subtract(1, x), y});
+  mr_complex above = principal_sqrt((mr_complex){add(1, x), y});
   mr_term side = multiply_add(below.real, above.real, multiply(below.imaginary, above.imaginary));
   mr_term rise = multiply_add(below.real, above.imaginary, multiply(below.imaginary, above.real));
   mr_complex far = {y, add(log_modulus(z), M_LN2)};
   mr_complex result = choose_complex(is_far_out(z), far, (mr_complex){side, mr_math_asinh(rise)});
-  return (mr_complex){result.real, copy_sign(result.imaginary, z.imaginary)};
+  return (mr_complex){result.real, copy_sign(result.imaginary, above_cut(z).imaginary)};
 }
 
 static mr_complex complex_asin(mr_complex z) {
@@ -399,7 +409,7 @@ static mr_complex complex_asinh(mr_complex z) {
 
 static mr_complex complex_acosh(mr_complex z) {
   mr_complex angle = complex_acos(z);
-  return (mr_complex){absolute(angle.imaginary), copy_sign(angle.real, z.imaginary)};
+  return (mr_complex){absolute(angle.imaginary), copy_sign(angle.real, above_cut(z).imaginary)};
 }
 
 static mr_complex reciprocal(mr_complex z) {

@@ -89,7 +89,7 @@ static mr_term pi_cot_pi(mr_term x) {
 }
 
 mr_term mr_math_digamma(mr_term x) {
-  mr_term is_reflected = is_at_most(x, 0);
+  mr_term is_reflected = is_less(x, 0);
   mr_term positive = digamma_of_positive(choose(is_reflected, subtract(1, x), x));
   mr_term reflected = choose(is_equal(round_even(x), x), NAN, subtract(positive, pi_cot_pi(x)));
   return mr_term_fallback(is_reflected, reflected, positive);
