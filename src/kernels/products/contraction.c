@@ -1,8 +1,10 @@
 #include "kernels/products/gemm.h"
 #include "kernels/products/kernels.h"
 #include "kernels/products/product.h"
+#include "kernels/products/runs.h"
 
-mr_status mr_contraction_kernel(mr_context *context, const mr_kernel_call *call) {
+mr_status mr_run_contraction(mr_context *context, const mr_product_routines *routines,
+                             const mr_kernel_call *call) {
   const mr_contraction *shape = call->parameters;
   void *scratch = NULL;
   MR_TRY(mr_context_scratch(context, context->thread_count * MR_GEMM_SCRATCH_BYTES, &scratch));
@@ -13,7 +15,7 @@ mr_status mr_contraction_kernel(mr_context *context, const mr_kernel_call *call)
     b_offset += *(const int64_t *)call->buffers[3];
   }
   mr_product product = {
-      .routines = mr_product_routines_for(context->isa, shape->type),
+      .routines = routines,
       .shape = shape,
       .a = (const char *)call->buffers[0] + a_offset * mr_element_type_size(shape->type),
       .b = (const char *)call->buffers[1] + b_offset * mr_element_type_size(shape->b_type),
@@ -23,4 +25,9 @@ mr_status mr_contraction_kernel(mr_context *context, const mr_kernel_call *call)
       .epilogue_buffers = call->callback_buffers};
   mr_product_run(&product, context->pool, scratch);
   return MR_OK;
+}
+
+mr_status mr_contraction_kernel(mr_context *context, const mr_kernel_call *call) {
+  const mr_contraction *shape = call->parameters;
+  return mr_run_contraction(context, mr_product_routines_for(context->isa, shape->type), call);
 }

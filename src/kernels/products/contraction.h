@@ -4,30 +4,7 @@
 #define MESHRUN_KERNELS_PRODUCTS_CONTRACTION_H
 
 #include "kernels/kernel.h"
-
-#define MR_MAX_AXES 4
-
-// Nested axes, outermost first, that are counted through as one index. Strides are in elements.
-typedef struct mr_axes {
-  int64_t count;  // At least 1.
-  int64_t sizes[MR_MAX_AXES];
-  int64_t strides[MR_MAX_AXES];
-} mr_axes;
-
-static inline int64_t mr_axes_size(const mr_axes *axes) {
-  int64_t size = axes->sizes[0];
-  for (int i = 1; i < axes->count; i++) size *= axes->sizes[i];
-  return size;
-}
-
-static inline int64_t mr_axes_offset(const mr_axes *axes, int64_t index) {
-  int64_t offset = 0;
-  for (int64_t i = axes->count - 1; i > 0; i--) {
-    offset += index % axes->sizes[i] * axes->strides[i];
-    index /= axes->sizes[i];
-  }
-  return offset + index * axes->strides[0];
-}
+#include "kernels/products/axes.h"
 
 // Products of at most this many rows stream B once, and do not pack it.
 #define MR_SKINNY_ROWS 4

@@ -98,32 +98,6 @@ static void finish_rows(const mr_product *product, const product_block *block, i
                     column + block->columns);
 }
 
-// Splits `count` indices from `first` into runs along the innermost axis. Returns how many.
-static int64_t list_segments(const mr_axes *axes, int64_t first, int64_t count,
-                             mr_segment *out_segments) {
-  if (axes->count == 1) {
-    out_segments[0] = (mr_segment){first * axes->strides[0], count};
-    return 1;
-  }
-  int64_t inner_size = axes->sizes[axes->count - 1];
-  int64_t segment_count = 0;
-  for (int64_t index = first; index < first + count;) {
-    int64_t length = mr_min(inner_size - index % inner_size, first + count - index);
-    out_segments[segment_count++] = (mr_segment){mr_axes_offset(axes, index), length};
-    index += length;
-  }
-  return segment_count;
-}
-
-static void list_row_offsets(const mr_axes *axes, int64_t first, int64_t count,
-                             int64_t *out_offsets) {
-  mr_segment runs[A_BLOCK_ROWS];
-  int64_t run_count = list_segments(axes, first, count, runs);
-  int64_t step = axes->strides[axes->count - 1];
-  for (int64_t run = 0; run < run_count; run++)
-    for (int64_t i = 0; i < runs[run].length; i++) *out_offsets++ = runs[run].offset + i * step;
-}
-
 // Spreads the loading of the next slab of B over the tiles of this one. After a block's last slab
 // the thread most likely goes on to the next task.
 static mr_prefetch plan_prefetch(const product_plan *plan, const product_block *block, int64_t task,
@@ -154,7 +128,7 @@ static void sweep_rows(const product_plan *plan, const product_block *block, int
   int64_t size = product->routines->element_size;
   int64_t depth = mr_min(plan->slab_depth, plan->k - k);
   int64_t offsets[A_BLOCK_ROWS];
-  list_row_offsets(&product->shape->a_rows, first_row, row_count, offsets);
+  mr_axes_list_offsets(&product->shape->a_rows, first_row, row_count, offsets);
   const char *a = block->a;
   const mr_segment *segments = strip->segments;
   int64_t segment_count = strip->segment_count;
@@ -169,10 +143,7 @@ static void sweep_rows(const product_plan *plan, const product_block *block, int
     strip->a_step = MR_TILE_ROWS;
   }
   for (int64_t row = 0; row < row_count; row += strip->row_count) {
-    int64_t left = row_count - row;
-    // Two tiles of middling height keep the multipliers busier than a full one and a sliver.
-    bool halves = left > MR_TILE_ROWS && left < MR_TILE_ROWS + 4;
-    strip->row_count = halves ? (left + 1) / 2 : mr_min(MR_TILE_ROWS, left);
+    strip->row_count = mr_strip_height(row_count - row);
     for (int64_t i = 0; i < strip->row_count; i++) strip->a_rows[i] = a + offsets[row + i] * size;
     strip->c = row_of_c(product, block, first_row + row);
     product->routines->multiply_strip(strip);
@@ -206,7 +177,7 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
     strip.b_step = plan->packs_b ? routines->panel_columns : slab.depth_stride;
     strip.b_panel_stride = routines->panel_columns * (plan->packs_b ? slab.depth : 1);
     strip.beta = k == 0 ? product->beta : 1;
-    strip.segment_count = list_segments(a_depth, k, slab.depth, segments);
+    strip.segment_count = mr_axes_list_segments(a_depth, k, slab.depth, segments);
     strip.prefetch = plan_prefetch(plan, &block, task, k + slab.depth);
     for (int64_t row = block.row_begin; row < block.row_end; row += A_BLOCK_ROWS)
       sweep_rows(plan, &block, row, mr_min(A_BLOCK_ROWS, block.row_end - row), k, &strip, packed_a);

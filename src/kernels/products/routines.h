@@ -2,17 +2,12 @@
 #ifndef MESHRUN_KERNELS_PRODUCTS_ROUTINES_H
 #define MESHRUN_KERNELS_PRODUCTS_ROUTINES_H
 
+#include "kernels/products/convolution.h"
 #include "kernels/vector.h"
 #include "meshrun/element_type.h"
 
 #define MR_TILE_ROWS 6
 #define MR_CACHE_LINE 64
-
-// A run of depth indices that are evenly spaced in A.
-typedef struct mr_segment {
-  int64_t offset;
-  int64_t length;  // At least 1.
-} mr_segment;
 
 // Runs of memory to bring into the cache, a few lines with each tile, while arithmetic goes on.
 typedef struct mr_prefetch {
@@ -43,6 +38,12 @@ typedef struct mr_strip {
   mr_prefetch prefetch;
 } mr_strip;
 
+// Two strips of middling height keep the multipliers busier than a full one and a sliver.
+static inline int64_t mr_strip_height(int64_t rows_left) {
+  bool halves = rows_left > MR_TILE_ROWS && rows_left < MR_TILE_ROWS + 4;
+  return halves ? (rows_left + 1) / 2 : mr_min(MR_TILE_ROWS, rows_left);
+}
+
 // A block of B, whose type may be narrower than the real type.
 typedef struct mr_panel_source {
   const void *data;
@@ -52,6 +53,36 @@ typedef struct mr_panel_source {
   int64_t depth_stride;
   int64_t column_stride;
 } mr_panel_source;
+
+// Sums over a run of taps for a run of places of a depthwise convolution.
+typedef struct mr_depthwise_block {
+  const void *input;
+  const void *weights;  // Of the first tap.
+  void *output;         // Of the first place.
+  const int64_t *place_offsets;
+  int64_t place_count;
+  const int64_t *tap_offsets;
+  int64_t tap_count;
+  int64_t channels;
+  int64_t channel_stride;  // Between the rows of the weights, and of the output.
+  bool accumulates;
+} mr_depthwise_block;
+
+// The loops of Winograd's convolution. A transformed tile has 36 positions, `position_stride`
+// apart.
+typedef struct mr_winograd_routines {
+  // From the 6 by 6 pixels that `pixels` lists row by row, starting at channel `first`.
+  void (*transform_input)(const float *const *pixels, int64_t first, int64_t channels,
+                          float *out_tile, int64_t position_stride);
+
+  // From a block of each of the 9 taps' matrices, into panels as pack_b writes them.
+  void (*transform_weights)(const mr_panel_source *taps, int64_t tap_stride, float *out_panels,
+                            int64_t position_stride);
+
+  // To the 4 by 4 pixels that `out_pixels` lists. Returns whether all the values are finite.
+  bool (*transform_output)(const float *tile, int64_t position_stride, int64_t channels,
+                           float *const *out_pixels);
+} mr_winograd_routines;
 
 typedef struct mr_product_routines {
   int64_t element_size;
@@ -75,6 +106,14 @@ typedef struct mr_product_routines {
 
   // c = alpha sums + beta c for one row, with the rounding of multiply_strip.
   void (*merge_row)(const void *sums, int64_t count, double alpha, double beta, void *c);
+
+  void (*convolve_depthwise)(const mr_depthwise_block *block);
+
+  // Computes a rectangle of one plane. The addresses are those of its first element.
+  void (*filter_rectangle)(const mr_filter *filter, const void *input, const void *weights,
+                           int64_t rows, int64_t columns, void *output);
+
+  mr_winograd_routines winograd;  // For f32 only.
 } mr_product_routines;
 
 MR_VECTOR_DECLARE(const mr_product_routines, mr_product_routines_f32);

@@ -18,11 +18,36 @@ typedef mr_f64_vector vector;
 #define TILE_VECTORS (MR_VECTOR_REGISTERS / 8)
 enum { LANES = MR_VECTOR_BYTES / sizeof(real), PANEL_COLUMNS = TILE_VECTORS * LANES };
 
+// Stops the compiler from repeating a load in each instruction that uses its value.
+#if defined(MR_VECTOR_AVX2) || defined(MR_VECTOR_AVX512)
+#define KEEP_IN_REGISTER(value) __asm__("" : "+v"(value))
+#else
+#define KEEP_IN_REGISTER(value) (void)(value)
+#endif
+
+// For helpers that serve both whole vectors and the edge, where `count` is below LANES.
+MR_ALWAYS_INLINE vector load_some(const real *address, bool is_edge, int64_t count) {
+  return is_edge ? mr_load_first(address, (int)count) : mr_vector_load(address);
+}
+
+MR_ALWAYS_INLINE void store_some(real *address, vector value, bool is_edge, int64_t count) {
+  if (is_edge) {
+    mr_store_first(address, value, (int)count);
+  } else {
+    mr_vector_store(address, value);
+  }
+}
+
 #include "kernels/products/vector/widen.inc"
 
+#include "kernels/products/vector/depthwise.inc"
+#include "kernels/products/vector/filter.inc"
 #include "kernels/products/vector/pack.inc"
 #include "kernels/products/vector/skinny.inc"
 #include "kernels/products/vector/tile.inc"
+#if MR_REAL_BITS == 32
+#include "kernels/products/vector/winograd.inc"
+#endif
 
 const mr_product_routines ROUTINES = {
     .element_size = sizeof(real),
@@ -33,4 +58,9 @@ const mr_product_routines ROUTINES = {
     .pack_a = pack_a,
     .multiply_skinny = multiply_skinny,
     .merge_row = merge_row,
+    .convolve_depthwise = convolve_depthwise,
+    .filter_rectangle = filter_rectangle,
+#if MR_REAL_BITS == 32
+    .winograd = {transform_input, transform_weights, transform_output},
+#endif
 };

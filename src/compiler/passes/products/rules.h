@@ -1,0 +1,11 @@
+// The rules of mr_lower_products. What they leave, the code generator turns into fused loops.
+#ifndef MESHRUN_COMPILER_PASSES_PRODUCTS_RULES_H
+#define MESHRUN_COMPILER_PASSES_PRODUCTS_RULES_H
+
+#include "compiler/passes/rewrite.h"
+
+mr_status mr_lower_dot(const mr_builder *builder, mr_op *op);
+mr_status mr_split_convolution_phases(const mr_builder *builder, mr_op *op);
+mr_status mr_lower_convolution(const mr_builder *builder, mr_op *op);
+
+#endif
