@@ -10,6 +10,8 @@
 // Each strip of right-hand sides packs the triangle anew, so strips should not be narrow.
 #define LEAST_STRIP_COLUMNS 160
 
+#define LEAST_BATCH_IN_LANES 4
+
 // The columns that LU factors at once: all those of a small matrix, or else a narrow block.
 #define WHOLE_LU_COLUMNS 24
 #define LU_BLOCK_COLUMNS 8
@@ -422,9 +424,33 @@ static void run_group_in_lanes(const void *state, int64_t group, void *workspace
   kernels->solve_in_lanes(batch->call, first, count, workspace);
 }
 
+static void run_tridiagonal(const void *state, int64_t item, void *workspace) {
+  const batch *batch = state;
+  batch->team.kernels->solve_tridiagonal(batch->call, item, workspace);
+}
+
+bool mr_blocked_takes(const mr_matrix_problem *problem) {
+  int64_t entries = (int64_t)problem->m * problem->n;
+  if (mr_is_complex(problem->element) || entries == 0) return false;
+  switch (problem->routine) {
+    case MR_ROUTINE_POTRF:
+    case MR_ROUTINE_GETRF:
+    case MR_ROUTINE_TRSM:
+    case MR_ROUTINE_GTSV:
+      return true;
+    case MR_ROUTINE_GEQRF:
+    case MR_ROUTINE_ORGQR:
+      return entries <= (problem->batch < LEAST_BATCH_IN_LANES ? 256 : 1024);
+    default:
+      return false;
+  }
+}
+
 // Lanes pay while a group of problems stays in the first cache, and no row fills a vector well.
 static bool suits_lanes(const mr_matrix_problem *problem) {
-  if (problem->batch < 4) return false;
+  if (problem->routine == MR_ROUTINE_GEQRF || problem->routine == MR_ROUTINE_ORGQR) return true;
+  if (problem->batch < LEAST_BATCH_IN_LANES) return false;
+  if (problem->routine == MR_ROUTINE_GTSV) return problem->n < 8;
   int64_t size = mr_max(problem->m, problem->n);
   if (problem->routine != MR_ROUTINE_TRSM) return size <= 32;
   return size <= 16 && mr_min(problem->m, problem->n) <= 8;
@@ -436,11 +462,18 @@ mr_status mr_run_blocked(mr_context *context, const mr_block_kernels *kernels,
   batch batch = {{context, kernels, problem->element, problem->element == MR_F32 ? 4 : 8}, call};
   bool is_solve = problem->routine == MR_ROUTINE_TRSM;
   double depth = is_solve ? mr_matrix_order(problem) : (double)mr_min(problem->m, problem->n) / 2;
-  double cost = (double)problem->m * problem->n * (depth + 10);
+  bool is_tridiagonal = problem->routine == MR_ROUTINE_GTSV;
+  double cost = (double)problem->m * problem->n * (is_tridiagonal ? 50 : depth + 10);
   if (suits_lanes(problem)) {
-    size_t size = (size_t)(problem->steps[0] + problem->steps[1]) * kernels->lanes;
+    size_t size = 0;
+    for (int i = 0; i <= problem->operand_count; i++) size += problem->steps[i] * kernels->lanes;
     return mr_for_each_matrix(context, mr_divide_up(problem->batch, kernels->lanes), cost, size,
                               run_group_in_lanes, &batch);
+  }
+  if (is_tridiagonal) {
+    int64_t row_size = ((int64_t)problem->n + 4 * kernels->lanes) * batch.team.element_size;
+    return mr_for_each_matrix(context, problem->batch, cost, problem->m * row_size, run_tridiagonal,
+                              &batch);
   }
   size_t shared = shared_size(&batch.team, problem);
   bool divides_well = problem->batch % context->thread_count == 0 ||

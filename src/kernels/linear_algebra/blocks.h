@@ -48,8 +48,12 @@ typedef struct mr_block_kernels {
 
   void (*swap)(void *first, void *second, int64_t count);
 
+  // Solves one problem for gtsv. For each row, the workspace has three vectors and then its
+  // right-hand sides in whole vectors.
+  void (*solve_tridiagonal)(const mr_kernel_call *call, int64_t item, void *workspace);
+
   // Solves `count` problems from `first` on, one in each lane. The workspace has a vector for each
-  // entry of a problem's operands.
+  // entry of a problem's operands, and for geqrf's scales.
   void (*solve_in_lanes)(const mr_kernel_call *call, int64_t first, int count, void *workspace);
 } mr_block_kernels;
 

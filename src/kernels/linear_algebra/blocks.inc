@@ -44,7 +44,12 @@ MR_ALWAYS_INLINE vector magnitude(vector value) {
 #include "kernels/linear_algebra/blocks_copy.inc"
 #include "kernels/linear_algebra/blocks_lanes.inc"
 #include "kernels/linear_algebra/blocks_lu.inc"
+#include "kernels/linear_algebra/blocks_reflectors.inc"
 #include "kernels/linear_algebra/blocks_triangle.inc"
+#include "kernels/linear_algebra/blocks_tridiagonal.inc"
+
+// Last, as it calls on those above.
+#include "kernels/linear_algebra/blocks_groups.inc"
 
 const mr_block_kernels BLOCK_KERNELS = {
     .lanes = LANES,
@@ -56,5 +61,6 @@ const mr_block_kernels BLOCK_KERNELS = {
     .update_symmetric = update_symmetric,
     .factor_columns = factor_columns,
     .swap = swap_elements,
+    .solve_tridiagonal = solve_tridiagonal,
     .solve_in_lanes = solve_in_lanes,
 };

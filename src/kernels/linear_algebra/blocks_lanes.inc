@@ -1,22 +1,6 @@
 // Batches of small matrices, one in each lane: the plain algorithms, with a vector for each entry.
 // Part of blocks.inc.
 
-// The entries of `count` consecutive problems' buffers, as one column for each problem.
-static mr_matrix batch_matrix(const mr_kernel_call *call, int buffer, int64_t first) {
-  const mr_matrix_problem *problem = call->parameters;
-  return (mr_matrix){mr_matrix_buffer(call, buffer, first), 1,
-                     problem->steps[buffer] / (int64_t)sizeof(real)};
-}
-
-static void load_lanes(mr_matrix batch, int count, vector *entries) {
-  if (count < LANES) clear_vectors(entries, batch.column_stride);
-  copy_block(batch, (mr_matrix){entries, LANES, 1}, batch.column_stride, count);
-}
-
-static void store_lanes(const vector *entries, int count, mr_matrix batch) {
-  copy_block((mr_matrix){entries, LANES, 1}, batch, batch.column_stride, count);
-}
-
 static void store_numbers(lane_integers numbers, int count, int32_t *target, int64_t stride) {
   for (int lane = 0; lane < count; lane++) target[lane * stride] = (int32_t)numbers[lane];
 }
@@ -134,25 +118,4 @@ static void solve_triangle_lanes(const mr_matrix_problem *problem, const vector 
       side[i * unknown_step] = value * scale;
     }
   }
-}
-
-static void solve_in_lanes(const mr_kernel_call *call, int64_t first, int count, void *workspace) {
-  const mr_matrix_problem *problem = call->parameters;
-  vector *entries = workspace;
-  mr_matrix result = batch_matrix(call, problem->operand_count, first);
-  load_lanes(result, count, entries);
-  if (problem->routine == MR_ROUTINE_TRSM) {
-    vector *triangle = entries + result.column_stride;
-    load_lanes(batch_matrix(call, 0, first), count, triangle);
-    solve_triangle_lanes(problem, triangle, entries);
-  } else if (problem->routine == MR_ROUTINE_POTRF) {
-    lane_integers info =
-        factor_symmetric_lanes(entries, problem->n, problem->options.triangle == 'U');
-    store_numbers(info, count, mr_matrix_buffer(call, 2, first), 1);
-  } else {
-    int32_t *pivots = mr_matrix_buffer(call, 2, first);
-    lane_integers info = factor_lu_lanes(entries, problem->m, problem->n, count, pivots);
-    store_numbers(info, count, mr_matrix_buffer(call, 3, first), 1);
-  }
-  store_lanes(entries, count, result);
 }

@@ -369,6 +369,22 @@ static double estimate_cost(const mr_matrix_problem *problem, const routine_trai
   return traits->flags & NEEDS_FINITE_INPUT ? 20 * cost : 2 * cost;
 }
 
+// Looking a symbol up takes as long as a small problem does, and its address never changes.
+static mr_status find_function(const mr_matrix_problem *problem, void **out_function) {
+  static _Atomic(void *) known[MR_ROUTINE_COUNT][2][2];
+  _Atomic(void *) *slot = &known[problem->routine][mr_is_complex(problem->element)]
+                                [mr_real_type(problem->element) == MR_F64];
+  *out_function = atomic_load(slot);
+  if (*out_function) return MR_OK;
+  char name[MR_LAPACK_NAME_SIZE];
+  if (!mr_lapack_name(problem->routine, problem->element, name)) {
+    return mr_status_create(MR_INTERNAL, "LAPACK has no routine number %d", problem->routine);
+  }
+  MR_TRY(mr_openblas_find(name, out_function));
+  atomic_store(slot, *out_function);
+  return MR_OK;
+}
+
 mr_status mr_lapack_kernel(mr_context *context, const mr_kernel_call *call) {
   const mr_matrix_problem *problem = call->parameters;
   batch_plan plan = {.call = call,
@@ -382,11 +398,7 @@ mr_status mr_lapack_kernel(mr_context *context, const mr_kernel_call *call) {
                                .low = problem->low,
                                .high = problem->high,
                                .stride = (int32_t)mr_max(problem->m, 1)}};
-  char name[MR_LAPACK_NAME_SIZE];
-  if (!mr_lapack_name(problem->routine, problem->element, name)) {
-    return mr_status_create(MR_INTERNAL, "LAPACK has no routine number %d", problem->routine);
-  }
-  MR_TRY(mr_openblas_find(name, &plan.model.function));
+  MR_TRY(find_function(problem, &plan.model.function));
   MR_TRY(plan_workspace(&plan, problem));
   return mr_for_each_matrix(context, problem->batch, estimate_cost(problem, plan.traits),
                             (size_t)plan.workspace_size, run_problem, &plan);

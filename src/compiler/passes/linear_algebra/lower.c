@@ -2,12 +2,10 @@
 
 #include <math.h>
 
+#include "compiler/passes/build.h"
 #include "compiler/passes/linear_algebra/unroll.h"
 #include "compiler/passes/rewrite.h"
-
-static mr_value *build_zeros(const mr_builder *builder, const mr_type *type) {
-  return mr_build_integer(builder, type->element, type->shape, 0);
-}
+#include "kernels/linear_algebra/blocked.h"
 
 // The permutation that swaps the two axes of each matrix. Vectors and scalars stay as they are.
 static mr_integers swap_matrix_axes(const mr_matrix_call *call, int rank, int64_t *axes) {
@@ -57,7 +55,7 @@ static void build_kernel(const mr_builder *builder, const mr_matrix_call *call, 
   for (int i = 0; i < problem.result_count; i++) {
     mr_value *result = op->results[i];
     if (call->is_omitted[i] || mr_type_element_count(result->type) == 0) {
-      out_results[i] = build_zeros(builder, call->result_types[i]);
+      out_results[i] = mr_build_zeros(builder, call->result_types[i]);
     } else {
       out_results[i] = is_column_major ? transpose_matrices(builder, call, result) : result;
     }
@@ -83,11 +81,11 @@ static void build_matrix_call(const mr_builder *builder, const mr_matrix_call *c
   bool is_empty = problem->m == 0 || problem->n == 0;
   if (problem->batch == 0 || (is_empty && is_triangular_routine(problem))) {
     for (int i = 0; i < problem->result_count; i++) {
-      out_results[i] = build_zeros(builder, call->result_types[i]);
+      out_results[i] = mr_build_zeros(builder, call->result_types[i]);
     }
   } else if (is_worth_unrolling(problem)) {
     mr_build_unrolled(builder, call, out_results);
-  } else if (is_triangular_routine(problem) && !mr_is_complex(problem->element)) {
+  } else if (mr_blocked_takes(problem)) {
     build_kernel(builder, call, "mr_blocked_matrix_kernel", false, out_results);
   } else if (problem->routine == MR_ROUTINE_PERTURBED_GTSV) {
     build_kernel(builder, call, "mr_perturbed_tridiagonal_kernel", true, out_results);
@@ -154,7 +152,8 @@ static mr_status describe_op(const mr_builder *builder, const mr_op *op, mr_matr
 static void replace_with_narrowed(const mr_builder *builder, mr_op *op, mr_value *result) {
   const mr_type *type = op->results[0]->type;
   bool is_empty = mr_type_element_count(type) == 0;
-  result = is_empty ? build_zeros(builder, type) : mr_build_convert(builder, result, type->element);
+  result =
+      is_empty ? mr_build_zeros(builder, type) : mr_build_convert(builder, result, type->element);
   mr_op_replace(op, &result);
 }
 
