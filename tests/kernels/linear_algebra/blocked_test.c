@@ -9,7 +9,7 @@
 #include "support/test.h"
 
 #define MR_BLOCK_BITS 32
-#define MR_VECTOR_SOURCE "kernels/linear_algebra/blocks.inc"
+#define MR_VECTOR_SOURCE "kernels/linear_algebra/vector/blocks.inc"
 #include "kernels/vector_wide.h"
 
 typedef struct build {

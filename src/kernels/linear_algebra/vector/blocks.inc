@@ -41,15 +41,15 @@ MR_ALWAYS_INLINE vector magnitude(vector value) {
   return (vector)((lane_integers)value & ~(lane_integers)mr_splat((real)-0.0));
 }
 
-#include "kernels/linear_algebra/blocks_copy.inc"
-#include "kernels/linear_algebra/blocks_lanes.inc"
-#include "kernels/linear_algebra/blocks_lu.inc"
-#include "kernels/linear_algebra/blocks_reflectors.inc"
-#include "kernels/linear_algebra/blocks_triangle.inc"
-#include "kernels/linear_algebra/blocks_tridiagonal.inc"
+#include "kernels/linear_algebra/vector/copy.inc"
+#include "kernels/linear_algebra/vector/lanes.inc"
+#include "kernels/linear_algebra/vector/lu.inc"
+#include "kernels/linear_algebra/vector/reflectors.inc"
+#include "kernels/linear_algebra/vector/triangle.inc"
+#include "kernels/linear_algebra/vector/tridiagonal.inc"
 
 // Last, as it calls on those above.
-#include "kernels/linear_algebra/blocks_groups.inc"
+#include "kernels/linear_algebra/vector/groups.inc"
 
 const mr_block_kernels BLOCK_KERNELS = {
     .lanes = LANES,

@@ -1,3 +1,0 @@
-#define MR_BLOCK_BITS 64
-#define MR_VECTOR_SOURCE "kernels/linear_algebra/blocks.inc"
-#include "kernels/vector_baseline.h"
