@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "formats/bytecode.h"
+#include "formats/jax/export.h"
 #include "formats/text.h"
 
 typedef struct foreign_format {
@@ -76,10 +78,22 @@ mr_status mr_read_program(mr_arena *arena, mr_bytes contents, mr_read_options op
                           mr_module **out_module) {
   const char *name = options.file_name ? options.file_name : "<program>";
   *out_module = NULL;
+  if (mr_is_bytecode(contents)) {
+    return mr_status_add_context(mr_read_bytecode(arena, contents, out_module), "%s", name);
+  }
+  if (mr_is_jax_export(contents)) {
+    const char *platform = options.platform ? options.platform : "cpu";
+    return mr_status_add_context(mr_read_jax_export(arena, contents, platform, out_module), "%s",
+                                 name);
+  }
   const char *advice = foreign_advice(contents);
+  if (!advice && is_binary(contents)) {
+    advice =
+        "this is not StableHLO text, StableHLO bytecode or a JAX export, or it is cut short; "
+        "if it is an HLO or ONNX protocol buffer, " EXPORT_ADVICE;
+  }
   if (advice) return mr_status_create(MR_INVALID_ARGUMENT, "%s: %s", name, advice);
-  if (!is_binary(contents)) return mr_parse_text(arena, contents, name, out_module);
-  return mr_status_create(MR_UNIMPLEMENTED, "%s: only StableHLO text can be read", name);
+  return mr_parse_text(arena, contents, name, out_module);
 }
 
 const char *mr_argument_name(const mr_function *function, int index) {

@@ -92,6 +92,10 @@ static bool is_empty_string(const mr_attribute *value) {
   return value->kind == MR_ATTRIBUTE_STRING && value->size == 0;
 }
 
+static bool is_empty_tensor(const mr_attribute *value) {
+  return value->kind == MR_ATTRIBUTE_DENSE && value->size == 0;
+}
+
 static bool is_zero_padding(const mr_attribute *value) {
   if (value->kind != MR_ATTRIBUTE_DENSE || value->type->element != MR_I64) return false;
   return value->size == 0 || (value->is_splat && mr_load_integer(MR_I64, value->data, 0) == 0);
@@ -149,6 +153,8 @@ static const default_rule default_rules[] = {
     {"result_accuracy", is_default_accuracy},
     {"result_tilings", is_empty},
     {"rhs_dilation", is_all_ones},
+    {"source_target_pairs", is_empty_tensor, MR_OP_RECV},
+    {"source_target_pairs", is_empty_tensor, MR_OP_SEND},
     {"unique_indices", is_false},
     {"use_global_device_ids", is_false},
     {"version", is_false, MR_OP_COMPOSITE},
@@ -161,10 +167,16 @@ static bool has_default_value(mr_opcode opcode, mr_field field) {
   for (size_t i = 0; i < MR_COUNT_OF(default_rules); i++) {
     const default_rule *rule = &default_rules[i];
     if (rule->name[0] != field.name[0] || strcmp(rule->name, field.name) != 0) continue;
-    return (rule->opcode == MR_OP_UNKNOWN || rule->opcode == opcode) &&
-           rule->is_default(field.value);
+    if (rule->opcode == MR_OP_UNKNOWN || rule->opcode == opcode)
+      return rule->is_default(field.value);
   }
   return false;
+}
+
+// These are true by being there.
+static bool is_flag(mr_field field) {
+  return is_one(field.value) && (strcmp(field.name, "use_global_device_ids") == 0 ||
+                                 strcmp(field.name, "has_dynamic_root") == 0);
 }
 
 const mr_attribute *mr_canonical_attributes(mr_arena *arena, mr_opcode opcode, int count,
@@ -180,7 +192,7 @@ const mr_attribute *mr_canonical_attributes(mr_arena *arena, mr_opcode opcode, i
       field.value = mr_dense_as_integers(arena, field.value);
     }
     if (has_default_value(opcode, field)) continue;
-    if (strcmp(field.name, "use_global_device_ids") == 0) field.value = mr_unit_attribute();
+    if (is_flag(field)) field.value = mr_unit_attribute();
     kept[kept_count++] = field;
   }
   return kept_count ? mr_dictionary_attribute(arena, kept_count, kept) : NULL;

@@ -1,4 +1,6 @@
 // A file of text: its aliases and ops, in generic or pretty form.
+#include "formats/text/parse.h"
+
 #include <string.h>
 
 #include "formats/common/assemble.h"
@@ -178,12 +180,11 @@ static void release_locale(void *locale) {
   freelocale(locale);
 }
 
-mr_status mr_parse_text(mr_arena *arena, mr_bytes text, const char *file_name,
-                        mr_module **out_module) {
+// The caller destroys its scratch arena.
+static mr_scanner start_scanner(mr_arena *arena, mr_bytes text, const char *file_name) {
   enum { ALIAS_GROWTH = 32, ALIAS_ALLOWANCE = 1 << 20 };
   static const char byte_order_mark[] = "\xEF\xBB\xBF";
   mr_scanner scanner = {.arena = arena, .scratch = mr_arena_create_child(arena)};
-  if (!file_name) file_name = "<text>";
   scanner.file_name = mr_arena_copy_text(arena, file_name, strlen(file_name));
   scanner.begin = text.size ? text.data : "";
   scanner.end = scanner.begin + text.size;
@@ -193,10 +194,30 @@ mr_status mr_parse_text(mr_arena *arena, mr_bytes text, const char *file_name,
   scanner.number_locale = newlocale(LC_ALL_MASK, "C", NULL);
   if (!scanner.number_locale) mr_guard_out_of_memory();
   mr_arena_defer(scanner.scratch, release_locale, scanner.number_locale);
+  return scanner;
+}
 
+mr_status mr_parse_text(mr_arena *arena, mr_bytes text, const char *file_name,
+                        mr_module **out_module) {
+  mr_scanner scanner = start_scanner(arena, text, file_name ? file_name : "<text>");
   mr_parser parser = {&scanner, mr_module_create_in(arena), parse_op};
   mr_status status = parse_file(&parser);
   mr_arena_destroy(scanner.scratch);
   *out_module = status ? NULL : parser.module;
+  return status;
+}
+
+static mr_status parse_lone_attribute(mr_scanner *scanner, const mr_attribute **out_attribute) {
+  if (setjmp(scanner->escape)) return scanner->failure;
+  *out_attribute = mr_parse_attribute(scanner);
+  if (mr_scan_here(scanner) < scanner->end) mr_scan_expected(scanner, "the attribute's end");
+  return MR_OK;
+}
+
+mr_status mr_parse_attribute_text(mr_arena *arena, mr_bytes text,
+                                  const mr_attribute **out_attribute) {
+  mr_scanner scanner = start_scanner(arena, text, "<attribute>");
+  mr_status status = parse_lone_attribute(&scanner, out_attribute);
+  mr_arena_destroy(scanner.scratch);
   return status;
 }

@@ -1,0 +1,58 @@
+#include "formats/bytecode/encoding.h"
+
+const mr_vhlo_scalar mr_vhlo_scalars[] = {
+    {0, MR_BOOL},
+    {2, MR_BF16},
+    {3, MR_F16},
+    {4, MR_F32},
+    {5, MR_F64},
+    {6, MR_F8E4M3FN},
+    {7, MR_F8E5M2},
+    {9, MR_I64, 0, "index"},
+    {10, MR_I4},
+    {11, MR_I8},
+    {12, MR_I16},
+    {13, MR_I32},
+    {14, MR_I64},
+    {15, MR_U4},
+    {16, MR_U8},
+    {17, MR_U16},
+    {18, MR_U32},
+    {19, MR_U64},
+    {27, MR_F8E4M3FNUZ, MR_VHLO(0, 10)},
+    {28, MR_F8E5M2FNUZ, MR_VHLO(0, 10)},
+    {29, MR_F8E4M3B11FNUZ, MR_VHLO(0, 11)},
+    {31, MR_I2, MR_VHLO(1, 2)},
+    {32, MR_U2, MR_VHLO(1, 2)},
+    {34, MR_F32, MR_VHLO(1, 6), "tf32"},
+    {35, MR_F8E4M3, MR_VHLO(1, 7)},
+    {36, MR_F8E3M4, MR_VHLO(1, 7)},
+    {37, MR_F4E2M1FN, MR_VHLO(1, 8)},
+    {38, MR_F6E2M3FN, MR_VHLO(1, 8)},
+    {39, MR_F6E3M2FN, MR_VHLO(1, 8)},
+    {40, MR_F8E8M0FNU, MR_VHLO(1, 8)},
+    {0},
+};
+
+const mr_vhlo_enum mr_vhlo_enums[] = {
+    {3, "stablehlo.comparison_direction", {"EQ", "NE", "GE", "GT", "LE", "LT"}},
+    {4, "stablehlo.comparison_type", {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"}},
+    {7, "stablehlo.fft_type", {"FFT", "IFFT", "RFFT", "IRFFT"}},
+    {11, "stablehlo.precision", {"DEFAULT", "HIGH", "HIGHEST"}},
+    {12, "stablehlo.rng_algorithm", {"DEFAULT", "THREE_FRY", "PHILOX"}},
+    {13, "stablehlo.rng_distribution", {"INVALID", "UNIFORM", "NORMAL"}},
+    {16, "stablehlo.transpose", {"TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"}},
+    {19, "stablehlo.result_accuracy_mode", {"DEFAULT", "HIGHEST", "TOLERANCE"}},
+    {0},
+};
+
+const mr_vhlo_struct mr_vhlo_structs[] = {
+    {10, "stablehlo.output_operand_alias"},
+    {20, "stablehlo.result_accuracy", MR_VHLO(1, 9)},
+    {21, "stablehlo.sub_axis_info", MR_VHLO(1, 16)},
+    {22, "stablehlo.axis_ref", MR_VHLO(1, 16)},
+    {MR_VHLO_GROUP_AXES, "stablehlo.replica_group_mesh_axes", MR_VHLO(1, 16)},
+    {24, "stablehlo.mesh_axis", MR_VHLO(1, 16)},
+    {MR_VHLO_MESH, "stablehlo.mesh", MR_VHLO(1, 16)},
+    {0},
+};
