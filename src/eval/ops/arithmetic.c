@@ -250,18 +250,24 @@ static bool complex_less(mr_wide a, mr_wide b) {
   return creall(a) == creall(b) ? cimagl(a) < cimagl(b) : creall(a) < creall(b);
 }
 
+// On their branch cuts, the functions that use this take XLA's side whatever the sign of zero.
+static long double unsigned_zero(long double part) {
+  return part == 0 ? 0 : part;
+}
+
 static mr_wide complex_function(mr_opcode opcode, mr_wide a, mr_wide b) {
+  mr_wide above_cut = wide(creall(a), unsigned_zero(cimagl(a)));
   switch (opcode) {
     case MR_OP_ACOS:
-      return cacosl(a);
+      return cacosl(above_cut);
     case MR_OP_ACOSH:
-      return cacoshl(a);
+      return cacoshl(above_cut);
     case MR_OP_ASIN:
-      return casinl(a);
+      return casinl(above_cut);
     case MR_OP_ASIN_ACOS_KERNEL:
       return asin_acos_kernel(a);
     case MR_OP_ASINH:
-      return casinhl(a);
+      return casinhl(wide(unsigned_zero(creall(a)), cimagl(a)));
     case MR_OP_ATAN:
       return catanl(a);
     case MR_OP_ATAN2:
@@ -277,7 +283,7 @@ static mr_wide complex_function(mr_opcode opcode, mr_wide a, mr_wide b) {
     case MR_OP_EXP2:
       return cexpl(a * M_LN2l);
     case MR_OP_EXPONENTIAL:
-      return cexpl(a);
+      return isfinite(cimagl(a)) ? cexpl(a) : wide(NAN, NAN);
     case MR_OP_EXPONENTIAL_MINUS_ONE:
       return complex_exponential_minus_one(a);
     case MR_OP_LOG:
@@ -297,7 +303,7 @@ static mr_wide complex_function(mr_opcode opcode, mr_wide a, mr_wide b) {
     case MR_OP_SINH:
       return csinhl(a);
     case MR_OP_SQRT:
-      return csqrtl(a);
+      return csqrtl(above_cut);
     case MR_OP_TAN:
     case MR_OP_CHLO_TAN:
       return ctanl(a);

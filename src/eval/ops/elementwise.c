@@ -161,6 +161,8 @@ static void evaluate_reduce_precision(const mr_step *step) {
   int64_t dropped_bits = mr_traits(working)->mantissa_bits - mr_step_integer(step, "mantissa_bits");
   for (int64_t i = 0; i < step->out->count; i++) {
     double value = operand_at(step, 0, i).real;
+    // Without a mantissa there is no NaN, and infinity has its place.
+    if (isnan(value) && mr_step_integer(step, "mantissa_bits") == 0) value = INFINITY;
     if (isfinite(value)) {
       value =
           mr_float_decode(working, round_mantissa(mr_float_encode(working, value), dropped_bits));

@@ -79,6 +79,10 @@ static int64_t fill_philox(const mr_tensor *output, uint64_t key, unsigned __int
 // The state is a key and a counter. With only two words, Philox's counter has the key on top.
 static void evaluate_rng_bit_generator(const mr_step *step) {
   size_t word_count = (size_t)step->in->count * step->in->element_size / sizeof(uint64_t);
+  if (word_count < 2) {
+    mr_step_fail(step, MR_UNIMPLEMENTED, "expected a state of at least 128 bits");
+    return;
+  }
   uint64_t key = mr_load_bits(MR_U64, step->in->data, 0);
   unsigned __int128 counter = word_count > 2 ? mr_load_bits(MR_U64, step->in->data, 2) : key;
   counter = counter << 64 | mr_load_bits(MR_U64, step->in->data, 1);

@@ -33,7 +33,7 @@ long double mr_reference_bessel_i1e(long double x) {
 }
 
 long double mr_reference_digamma(long double x) {
-  if (is_pole(x)) return NAN;
+  if (is_pole(x)) return x == 0 ? -1 / x : NAN;
   if (x < 0) return mr_reference_digamma(1 - x) - M_PIl / tanl(M_PIl * (x - roundl(x)));
   long double sum = 0;
   while (x < ASYMPTOTIC_START) sum -= 1 / x++;
