@@ -246,8 +246,6 @@ static const mr_attribute *take_vhlo(mr_stream *stream, uint64_t code) {
       return mr_type_attribute(stream->file->arena, mr_take_type(stream));
     case MR_VHLO_BOUNDS:
       return take_bounds(stream);
-    case MR_VHLO_UNIT:
-      return mr_unit_attribute();
     default:
       return take_struct(stream, code);
   }

@@ -169,7 +169,14 @@ static const mr_type *take_integer(mr_stream *stream) {
 
 const mr_type *mr_decode_builtin_type(mr_stream *stream) {
   enum { INTEGER, INDEX, FUNCTION, COMPLEX = 9, NONE = 12, TENSOR, ENCODED, TUPLE, UNRANKED = 18 };
-  static const mr_element_type floats[] = {[3] = MR_BF16, MR_F16, MR_F32, MR_F64};
+  static const mr_element_type floats[] = {[3] = MR_BF16,        [4] = MR_F16,
+                                           [5] = MR_F32,         [6] = MR_F64,
+                                           [22] = MR_F8E5M2,     [23] = MR_F8E4M3,
+                                           [24] = MR_F8E4M3FN,   [25] = MR_F8E5M2FNUZ,
+                                           [26] = MR_F8E4M3FNUZ, [27] = MR_F8E4M3B11FNUZ,
+                                           [28] = MR_F8E3M4,     [29] = MR_F4E2M1FN,
+                                           [30] = MR_F6E2M3FN,   [31] = MR_F6E3M2FN,
+                                           [32] = MR_F8E8M0FNU};
   uint64_t code = mr_take_unsigned(stream);
   if (code < MR_COUNT_OF(floats) && floats[code]) return scalar(stream, floats[code], NULL);
   switch (code) {

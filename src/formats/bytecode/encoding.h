@@ -8,6 +8,7 @@
 
 // A StableHLO version as one number. Patches never change the format.
 #define MR_VHLO(major, minor) ((major)*1000 + (minor))
+#define MR_VHLO_MIXED MR_VHLO(1, 11)  // The first that may be mixed with other dialects.
 
 // The versions of the container in which each feature came.
 enum {
@@ -74,7 +75,6 @@ enum {
   MR_VHLO_BOUNDS = 18,
   MR_VHLO_GROUP_AXES = 23,
   MR_VHLO_MESH = 25,
-  MR_VHLO_UNIT = 26,
 };
 
 // Types other than plain scalars.

@@ -88,8 +88,8 @@ static bool is_empty(const mr_attribute *value) {
   return has_fields && value->count == 0;
 }
 
-static bool is_empty_string(const mr_attribute *value) {
-  return value->kind == MR_ATTRIBUTE_STRING && value->size == 0;
+static bool is_last_axis(const mr_attribute *value) {
+  return value->kind == MR_ATTRIBUTE_INTEGER && value->integer == -1;
 }
 
 static bool is_empty_tensor(const mr_attribute *value) {
@@ -130,11 +130,12 @@ typedef struct default_rule {
 
 static const default_rule default_rules[] = {
     {"api_version", is_one, MR_OP_CUSTOM_CALL},
-    {"backend_config", is_empty_string, MR_OP_CUSTOM_CALL},
+    {"backend_config", is_empty, MR_OP_CUSTOM_CALL},
     {"base_dilations", is_all_ones},
     {"called_computations", is_empty},
     {"compare_type", is_no_type},
     {"composite_attributes", is_empty},
+    {"dimension", is_last_axis, MR_OP_SORT},
     {"has_dynamic_root", is_false},
     {"has_side_effect", is_false},
     {"indices_are_sorted", is_false},
