@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(meshrun VERSION 0.1.0 LANGUAGES C)
+file(STRINGS include/meshrun/version.h version_line REGEX "define MR_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(meshrun VERSION ${version} LANGUAGES C)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
@@ -12,13 +14,15 @@ endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 option(MESHRUN_BUILD_TESTS "Build the tests, which need cmocka" ON)
+option(MESHRUN_RUNTIME_ONLY "Build only libmeshrun_rt, which needs no LLVM" OFF)
 option(MESHRUN_WERROR "Treat warnings as errors" OFF)
 set(MESHRUN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wmissing-prototypes -Wno-missing-field-initializers
                     -ffp-contract=off -ffunction-sections -fdata-sections)
 add_compile_definitions(_GNU_SOURCE)
-add_link_options(-Wl,--gc-sections)
+# The compile cache tells builds apart by their id.
+add_link_options(-Wl,--gc-sections -Wl,--build-id -Wl,--as-needed)
 if(MESHRUN_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -29,6 +33,10 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
+if(MESHRUN_RUNTIME_ONLY)
+  return()
+endif()
+include(cmake/programs.cmake)
 if(MESHRUN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

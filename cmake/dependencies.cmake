@@ -3,6 +3,10 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 
+if(MESHRUN_RUNTIME_ONLY)
+  return()
+endif()
+
 # Only LLVM's headers are needed to build. The library is opened when a program is first compiled.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
 execute_process(COMMAND ${LLVM_CONFIG} --includedir OUTPUT_VARIABLE LLVM_INCLUDE_DIR

@@ -2,6 +2,9 @@
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
+# GCC notes the ABI of wide vectors in inline functions, and no pragma silences that.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-psabi>)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)

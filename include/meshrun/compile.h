@@ -25,7 +25,9 @@ typedef struct mr_compile_options {
   int donated_argument_count;
   bool is_portable;  // For one device, which each call chooses.
   bool skips_cache;
-  const char *shapes;  // Binds the symbolic dimensions now, such as "b=8,n=3".
+  const char *shapes;                   // Binds the symbolic dimensions now, such as "b=8,n=3".
+  const mr_array_type *argument_types;  // Binds them by example instead.
+  size_t argument_type_count;
   const char *cuda_directory;
   // Settings of the back end. The CPU's is the bool "keep_subnormals": by default a program reads
   // and writes subnormal numbers as zero, as it does under XLA.
@@ -36,7 +38,7 @@ typedef struct mr_compile_options {
 } mr_compile_options;
 
 // Blocks. A program with symbolic shapes is compiled at the first call with each shape, unless
-// `shapes` binds them. On a compile-only client the executable is not loaded.
+// the options bind them. On a compile-only client the executable is not loaded.
 MR_API mr_status mr_compile(mr_client *client, const mr_program *program,
                             const mr_compile_options *options, mr_executable **out_executable);
 

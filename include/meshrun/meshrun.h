@@ -8,6 +8,7 @@
 #include "meshrun/compile.h"
 #include "meshrun/cost.h"
 #include "meshrun/device.h"
+#include "meshrun/element.h"
 #include "meshrun/element_type.h"
 #include "meshrun/event.h"
 #include "meshrun/executable.h"

@@ -16,8 +16,11 @@ typedef struct mr_parameter {
   // For a result, the argument whose memory it may take over. For an argument, that result: a call
   // consumes such an argument. Otherwise -1.
   int alias;
-  bool is_used;  // False for an argument that the exporter dropped. It must be passed all the same.
+  bool is_used;  // False for an argument that is never read. It must be passed all the same.
 } mr_parameter;
+
+// MR_OK if an array of `type` fits, and otherwise an error that says what was expected.
+MR_API mr_status mr_parameter_check_type(const mr_parameter *parameter, mr_array_type type);
 
 typedef struct mr_signature {
   size_t size;

@@ -1,0 +1,152 @@
+#include "command.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "literal.h"
+
+typedef enum flag_kind { SWITCH, TEXT, COUNT, AMOUNT, SIZE } flag_kind;
+
+typedef struct flag {
+  const char *name;
+  const char *value_name;
+  flag_kind kind;
+  size_t offset;
+  const char *help;
+} flag;
+
+#define AT(field) offsetof(command_line, field)
+
+static const flag flags[] = {
+    {"-o", "FILE", TEXT, AT(output), "write to FILE; - is standard output"},
+    {"--expect", "FILE", TEXT, AT(expect), "compare the results with those in FILE"},
+    {"--tolerance", "T", AMOUNT, AT(tolerance), "allow errors of T times the largest magnitude"},
+    {"--timeout", "S", AMOUNT, AT(timeout), "stop the run after S seconds"},
+    {"--seconds", "S", AMOUNT, AT(seconds), "measure for S seconds (default 1)"},
+    {"--ignore-extra", "", SWITCH, AT(ignores_extra), "skip named inputs that fit no argument"},
+    {"--json", "", SWITCH, AT(as_json), "print one JSON object"},
+    {"--text", "", SWITCH, AT(shows_text), "print the optimised program too"},
+    {"--passes", "LIST", TEXT, AT(passes), "run these passes, as in inline,simplify"},
+    {"--list", "", SWITCH, AT(lists_passes), "list the passes"},
+    {"--locations", "", SWITCH, AT(shows_locations), "print source locations"},
+    {"--target", "TRIPLE", TEXT, AT(target), "compile for x86_64-linux-gnu or aarch64-linux-gnu"},
+    {"--cpu", "NAME", TEXT, AT(cpu), "compile for this CPU, such as x86-64-v3"},
+    {"--shapes", "LIST", TEXT, AT(shapes), "bind symbolic dimensions, as in b=8,n=3"},
+    {"--entry", "NAME", TEXT, AT(entry), "use this function in place of main"},
+    {"--platform", "NAME", TEXT, AT(platform), "read an export as for cpu, cuda, rocm or tpu"},
+    {"--keep-subnormals", "", SWITCH, AT(keeps_subnormals), "do not flush subnormals to zero"},
+    {"--dump", "DIR", TEXT, AT(dump), "write the compiler's stages into DIR"},
+    {"--no-cache", "", SWITCH, AT(skips_cache), "do not use the compile cache"},
+    {"--backend", "NAME", TEXT, AT(backend), "cpu (the default), pjrt:PATH or remote:URL"},
+    {"--threads", "N", COUNT, AT(threads), "use at most N threads (default: the usable CPUs)"},
+    {"--devices", "N", COUNT, AT(devices), "make N devices (default: what the program needs)"},
+    {"--memory-limit", "SIZE", SIZE, AT(memory_limit), "bytes for each device, as in 512M"},
+};
+
+static bool takes(const command *chosen, const flag *candidate) {
+  size_t length = strlen(candidate->name);
+  for (const char *item = chosen->flags; *item; item += strcspn(item, " ") + 1) {
+    if (strncmp(item, candidate->name, length) == 0 && item[length] == ' ') return true;
+  }
+  return false;
+}
+
+static mr_status find_flag(const command *chosen, const char *name, const flag **out_flag) {
+  if (strcmp(name, "--output") == 0) name = "-o";
+  suggestion search = {.word = name};
+  for (const flag *candidate = flags; candidate < flags + COUNT_OF(flags); candidate++) {
+    if (!takes(chosen, candidate)) continue;
+    *out_flag = candidate;
+    if (strcmp(candidate->name, name) == 0) return MR_OK;
+    if (strlen(name) > 2) consider(&search, candidate->name);
+  }
+  if (search.best)
+    return BAD_INPUT("%s has no flag %s%s", chosen->name, name, suggestion_text(&search));
+  return BAD_INPUT("%s has no flag %s; see `meshrun %s --help`", chosen->name, name, chosen->name);
+}
+
+static mr_status read_number(const flag *option, const char *text, double *out_number) {
+  static const char units[] = "KMGT";
+  char *end = NULL;
+  double number = strtod(text, &end);
+  const char *unit = option->kind == SIZE && *end ? strchr(units, *end) : NULL;
+  if (unit) {
+    number = ldexp(number, 10 * (int)(unit - units + 1));
+    end++;
+  }
+  bool is_valid = end != text && !*end && number > 0 && number < 1e18;
+  if (option->kind == COUNT) is_valid &= number == floor(number) && number <= INT_MAX;
+  if (!is_valid) {
+    return BAD_INPUT("%s takes a positive %s, not '%s'", option->name,
+                     option->kind == COUNT ? "integer" : "number", text);
+  }
+  *out_number = number;
+  return MR_OK;
+}
+
+static mr_status store(const flag *option, const char *value, command_line *line) {
+  void *field = (char *)line + option->offset;
+  if (option->kind == SWITCH) {
+    if (value) return BAD_INPUT("%s takes no value", option->name);
+    *(bool *)field = true;
+    return MR_OK;
+  }
+  if (!value || !*value) return BAD_INPUT("%s needs a value: %s", option->name, option->value_name);
+  if (option->kind == TEXT) {
+    *(const char **)field = value;
+    return MR_OK;
+  }
+  if (option->kind != COUNT) return read_number(option, value, field);
+  double count = 0;
+  TRY(read_number(option, value, &count));
+  *(int *)field = (int)count;
+  return MR_OK;
+}
+
+static mr_status check_operands(const command *chosen, const command_line *line) {
+  if (line->operand_count > chosen->most_operands) {
+    return BAD_INPUT("unexpected '%s'; usage: meshrun %s %s", line->operands[chosen->most_operands],
+                     chosen->name, chosen->operands);
+  }
+  if (line->operand_count >= chosen->least_operands) return MR_OK;
+  return BAD_INPUT("a file is missing; usage: meshrun %s %s", chosen->name, chosen->operands);
+}
+
+mr_status parse_command_line(const command *chosen, int count, char **arguments,
+                             command_line *out_line) {
+  *out_line = (command_line){.operands = (const char **)allocate((size_t)count, sizeof(char *))};
+  bool allows_flags = true;
+  for (int i = 0; i < count; i++) {
+    char *word = arguments[i];
+    if (!allows_flags || word[0] != '-' || !word[1] || is_literal(word)) {
+      out_line->operands[out_line->operand_count++] = word;
+    } else if (strcmp(word, "--") == 0) {
+      allows_flags = false;
+    } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+      out_line->wants_help = true;
+      return MR_OK;
+    } else {
+      char name[64];
+      size_t length = strcspn(word, "=");
+      snprintf(name, sizeof name, "%.*s", (int)length, word);
+      const flag *option = NULL;
+      TRY(find_flag(chosen, name, &option));
+      const char *value = word[length] ? word + length + 1 : NULL;
+      if (!value && option->kind != SWITCH && i + 1 < count) value = arguments[++i];
+      TRY(store(option, value, out_line));
+    }
+  }
+  return check_operands(chosen, out_line);
+}
+
+void print_command_help(const command *chosen) {
+  printf("usage: meshrun %s %s\n\n%s.\n\n%s\nflags:\n", chosen->name, chosen->operands,
+         chosen->summary, chosen->details);
+  for (const flag *option = flags; option < flags + COUNT_OF(flags); option++) {
+    if (!takes(chosen, option)) continue;
+    printf("  %s %-*s %s\n", option->name, 20 - (int)strlen(option->name), option->value_name,
+           option->help);
+  }
+}

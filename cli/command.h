@@ -1,0 +1,69 @@
+// The commands, and their command lines once parsed.
+#ifndef MESHRUN_CLI_COMMAND_H
+#define MESHRUN_CLI_COMMAND_H
+
+#include <stdio.h>
+
+#include "support.h"
+
+// What a flag does not set is zero.
+typedef struct command_line {
+  const char **operands;
+  int operand_count;
+  bool wants_help;
+
+  const char *backend;
+  int threads;
+  int devices;
+  double memory_limit;
+
+  const char *entry;
+  const char *platform;
+  const char *shapes;
+  const char *dump;
+  const char *target;
+  const char *cpu;
+  bool skips_cache;
+  bool keeps_subnormals;
+
+  const char *output;
+  const char *expect;
+  const char *passes;
+  double tolerance;
+  double timeout;
+  double seconds;
+  bool ignores_extra;
+  bool as_json;
+  bool shows_text;
+  bool shows_locations;
+  bool lists_passes;
+} command_line;
+
+typedef struct command {
+  const char *name;
+  const char *operands;  // As the usage line shows them.
+  int least_operands;
+  int most_operands;
+  const char *flags;  // Those that it takes, each followed by a space.
+  const char *summary;
+  const char *details;
+  mr_status (*run)(const command_line *line);
+} command;
+
+// Flags that go together.
+#define CLIENT_FLAGS "--backend --threads --devices --memory-limit "
+#define COMPILE_FLAGS "--entry --platform --shapes --dump --no-cache --keep-subnormals "
+
+// `arguments` follow the command's name. The caller frees the operands, whatever the status.
+mr_status parse_command_line(const command *chosen, int count, char **arguments,
+                             command_line *out_line);
+void print_command_help(const command *chosen);
+
+extern const command run_command;
+extern const command bench_command;
+extern const command compile_command;
+extern const command inspect_command;
+extern const command opt_command;
+extern const command devices_command;
+
+#endif

@@ -1,0 +1,149 @@
+#include "session.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+// An export is read before the client exists, so its platform is guessed from the back end's name.
+static const char *export_platform(const command_line *line) {
+  static const char *const accelerators[] = {"cuda", "rocm", "tpu"};
+  if (line->platform || !line->backend) return line->platform;
+  const char *slash = strrchr(line->backend, '/');
+  for (size_t i = 0; i < COUNT_OF(accelerators); i++) {
+    if (strstr(slash ? slash : line->backend, accelerators[i])) return accelerators[i];
+  }
+  return NULL;
+}
+
+static mr_status read_bytes(session *work, const char *name, const char *data, size_t size,
+                            bool wants_source) {
+  const command_line *line = work->line;
+  bool changes_code = line->entry || line->shapes || line->keeps_subnormals || line->dump ||
+                      line->target || line->cpu;
+  if (mr_executable_format_version(data, size) && !wants_source && !changes_code) {
+    TRY(mr_status_add_context(mr_executable_deserialize(NULL, data, size, NULL, &work->saved), "%s",
+                              name));
+    work->signature = mr_executable_signature(work->saved);
+    return MR_OK;
+  }
+  mr_program_options options = {.size = sizeof options,
+                                .name = name,
+                                .entry = line->entry,
+                                .platform = export_platform(line)};
+  return mr_program_read(data, size, &options, &work->program);
+}
+
+mr_status read_program(session *work, bool wants_source) {
+  double start = seconds_now();
+  const char *path = work->line->operands[0];
+  char *data = NULL;
+  size_t size = 0;
+  TRY(read_whole_file(path, &data, &size));
+  mr_status status =
+      read_bytes(work, strcmp(path, "-") == 0 ? "standard input" : path, data, size, wants_source);
+  free(data);
+  work->compile_seconds += seconds_now() - start;
+  return status;
+}
+
+// NULL if there is no place for one.
+static const char *cache_directory(char *path, size_t capacity) {
+  const char *chosen = getenv("MESHRUN_CACHE");
+  if (chosen) return chosen;
+  const char *caches = getenv("XDG_CACHE_HOME");
+  const char *home = getenv("HOME");
+  if (caches && *caches) {
+    snprintf(path, capacity, "%s/meshrun", caches);
+  } else if (home && *home) {
+    snprintf(path, capacity, "%s/.cache/meshrun", home);
+  } else {
+    return NULL;
+  }
+  return path;
+}
+
+mr_status open_client(session *work, bool is_compile_only) {
+  const command_line *line = work->line;
+  if (work->program) TRY(mr_program_get_signature(work->program, &work->signature));
+  int device_count = line->devices;
+  if (!device_count && work->saved) device_count = mr_executable_device_count(work->saved);
+  if (!device_count && work->signature) {
+    device_count = work->signature->replica_count * work->signature->partition_count;
+  }
+  char cache[PATH_MAX];
+  mr_topology topology = {sizeof topology, line->target, line->cpu, device_count, 1};
+  mr_client_options options = {
+      .size = sizeof options,
+      .backend = line->backend,
+      .device_count = device_count,
+      .thread_count = line->threads,
+      .memory_limit = (size_t)line->memory_limit,
+      .cache_directory = line->skips_cache ? NULL : cache_directory(cache, sizeof cache),
+      .topology = is_compile_only ? &topology : NULL};
+  return mr_client_create(&options, &work->client);
+}
+
+mr_compile_options compile_options(const command_line *line, mr_option *out_override) {
+  *out_override = (mr_option){"keep_subnormals", MR_OPTION_BOOL, .integer = true};
+  return (mr_compile_options){.size = sizeof(mr_compile_options),
+                              .shapes = line->shapes,
+                              .dump_directory = line->dump,
+                              .overrides = out_override,
+                              .override_count = line->keeps_subnormals};
+}
+
+mr_status make_executable(session *work, const mr_array_type *types) {
+  double start = seconds_now();
+  if (work->saved) {
+    TRY(mr_status_add_context(
+        mr_executable_load(work->client, work->saved, NULL, &work->executable), "%s",
+        work->line->operands[0]));
+  } else {
+    mr_option override;
+    mr_compile_options options = compile_options(work->line, &override);
+    options.argument_types = types;
+    options.argument_type_count = types ? (size_t)work->signature->argument_count : 0;
+    TRY(mr_compile(work->client, work->program, &options, &work->executable));
+  }
+  work->signature = mr_executable_signature(work->executable);
+  work->compile_seconds += seconds_now() - start;
+  return MR_OK;
+}
+
+static mr_status specialize(session *work, const mr_array_type *types) {
+  double start = seconds_now();
+  mr_executable *special = NULL;
+  TRY(mr_executable_specialize(work->executable, types, work->signature->argument_count, &special));
+  mr_executable_destroy(work->executable);
+  work->executable = special;
+  work->signature = mr_executable_signature(special);
+  work->compile_seconds += seconds_now() - start;
+  return MR_OK;
+}
+
+mr_status prepare_call(session *work, bool is_benchmark) {
+  TRY(read_program(work, false));
+  TRY(open_client(work, false));
+  TRY(bind_inputs(&work->inputs, work->line, work->signature, is_benchmark));
+  if (is_benchmark && (work->program || work->signature->is_symbolic)) {
+    TRY(mr_client_prepare_compiler(work->client));
+  }
+  // The inputs are checked before a long compile, unless they must be checked against its shapes.
+  if (work->line->shapes || work->saved) TRY(make_executable(work, NULL));
+  mr_device *device = work->executable ? mr_executable_device(work->executable, 0)
+                                       : mr_client_addressable_device(work->client, 0);
+  TRY(upload_inputs(&work->inputs, work->signature, device, !is_benchmark));
+  mr_array_type *types = input_types(&work->inputs);
+  mr_status status = work->executable ? specialize(work, types) : make_executable(work, types);
+  free(types);
+  return status;
+}
+
+mr_status end_session(session *work, mr_status status) {
+  destroy_inputs(&work->inputs);
+  mr_executable_destroy(work->executable);
+  mr_executable_destroy(work->saved);
+  mr_program_destroy(work->program);
+  mr_client_destroy(work->client);
+  return status;
+}

@@ -1,0 +1,44 @@
+// Makes a client by the name of its back end.
+#include <stdio.h>
+#include <string.h>
+
+#include "backends/cpu/backend.h"
+#include "compiler/cpu.h"
+#include "compiler/driver.h"
+#include "runtime/types.h"
+
+typedef struct backend {
+  const mr_backend_vtable *runner;
+  const mr_compiler_vtable *compiler;
+} backend;
+
+static const backend backends[] = {
+    {&mr_cpu_backend, &mr_cpu_compiler},
+};
+
+static mr_status refuse(const char *name) {
+  char names[128] = "";
+  for (size_t i = 0; i < MR_COUNT_OF(backends); i++) {
+    size_t length = strlen(names);
+    snprintf(names + length, sizeof names - length, "%s%s", i ? ", " : "",
+             backends[i].runner->name);
+  }
+  return mr_status_create(MR_INVALID_ARGUMENT, "unknown back end '%s'; this build has %s", name,
+                          names);
+}
+
+mr_status mr_client_create(const mr_client_options *options, mr_client **out_client) {
+  mr_client_options whole;
+  MR_TRY(mr_read_sized(options, &whole, sizeof whole));
+  const char *name = whole.backend ? whole.backend : "cpu";
+  size_t length = strcspn(name, ":");
+  const char *argument = name[length] ? name + length + 1 : "";
+  for (const backend *known = backends; known < backends + MR_COUNT_OF(backends); known++) {
+    if (strlen(known->runner->name) != length || memcmp(known->runner->name, name, length) != 0) {
+      continue;
+    }
+    return mr_client_open(known->runner, mr_client_compiler_for(known->compiler), argument, &whole,
+                          out_client);
+  }
+  return refuse(name);
+}

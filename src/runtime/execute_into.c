@@ -1,0 +1,206 @@
+// The calls that write into the caller's memory. Where the plan is one call on host memory, they
+// take the direct path, with no queue, lock or allocation. Otherwise they go through mr_execute.
+#include <string.h>
+
+#include "base/allocator.h"
+#include "runtime/array.h"
+#include "runtime/executable.h"
+#include "runtime/types.h"
+
+// `buffers` has the program's arguments and then its results. An aliased argument moves to its
+// result's place.
+static mr_status run_direct(const mr_executable *executable, mr_device *device, void **buffers) {
+  const mr_direct_call *direct = &executable->direct;
+  const mr_signature *signature = &executable->image->signature;
+  for (int i = 0; i < signature->result_count; i++) {
+    int input = direct->result_inputs[i];
+    void *result = buffers[direct->input_count + i];
+    if (input < 0 || buffers[input] == result) continue;
+    size_t size = mr_array_type_size(signature->results[i]->type);
+    if (size) memcpy(result, buffers[input], size);
+    buffers[input] = result;
+  }
+  return direct->run_on_host(direct->loaded, device, buffers);
+}
+
+// The array's buffer if the direct path can use it as it is, or NULL.
+static inline mr_buffer *usable_buffer(const mr_array *array, const mr_parameter *parameter,
+                                       const mr_device *device) {
+  if (!array || array->shard_count != 1) return NULL;
+  mr_buffer *buffer = array->shards[0].buffer;
+  bool is_usable = buffer && buffer->memory->device == device &&
+                   mr_same_array_type(buffer->type, parameter->type) &&
+                   mr_event_has_succeeded(buffer->ready);
+  return is_usable ? buffer : NULL;
+}
+
+// Collects the pointers, or returns false if anything is amiss. The general path then names the
+// fault, or works around it. Marking the results finds any overlap in linear time.
+static bool gather(const mr_executable *executable, const mr_device *device,
+                   mr_array *const *arguments, mr_array *const *results, void **out_buffers) {
+  const mr_direct_call *direct = &executable->direct;
+  const mr_signature *signature = &executable->image->signature;
+  int marked = 0;
+  for (; marked < signature->result_count; marked++) {
+    mr_buffer *buffer = usable_buffer(results[marked], signature->results[marked], device);
+    if (!buffer || !mr_reference_is_sole(&buffer->references) || buffer->result_mark) break;
+    buffer->result_mark = marked + 1;
+    out_buffers[direct->input_count + marked] = buffer->data;
+  }
+  bool is_usable = marked == signature->result_count;
+  for (int i = 0; is_usable && i < signature->argument_count; i++) {
+    const mr_parameter *parameter = signature->arguments[i];
+    const mr_buffer *buffer = usable_buffer(arguments[i], parameter, device);
+    is_usable = buffer && (!buffer->result_mark || buffer->result_mark - 1 == parameter->alias);
+  }
+  for (int i = 0; i < marked; i++) results[i]->shards[0].buffer->result_mark = 0;
+  for (int i = 0; is_usable && i < direct->input_count; i++) {
+    out_buffers[i] = arguments[direct->input_arguments[i]]->shards[0].buffer->data;
+  }
+  return is_usable;
+}
+
+static mr_status check_target(mr_array *target, mr_array_type type, const mr_device *device) {
+  if (!mr_same_array_type(type, target->type)) return mr_type_mismatch(type, NULL, target->type);
+  if (mr_array_device(target) == device) return MR_OK;
+  return mr_status_create(MR_INVALID_ARGUMENT, "the array is not on device %d of this client",
+                          device->id);
+}
+
+static mr_status check_targets(mr_array *const *targets, int count) {
+  for (int i = 0; i < count; i++) {
+    if (!targets || !targets[i]) {
+      return mr_status_create(MR_INVALID_ARGUMENT, "result %d: the array is NULL", i);
+    }
+    mr_buffer *buffer = NULL;
+    MR_TRY_IN(mr_array_get_buffer(targets[i], 0, &buffer), "result %d", i);
+    mr_buffer_release(buffer);
+    for (int earlier = 0; earlier < i; earlier++) {
+      if (targets[earlier] != targets[i]) continue;
+      return mr_status_create(MR_INVALID_ARGUMENT, "results %d and %d are the same array", earlier,
+                              i);
+    }
+  }
+  return MR_OK;
+}
+
+// Borrowed memory must receive the values. Any other array can just take the new buffer.
+static mr_status overwrite(mr_array *target, mr_array *fresh) {
+  mr_buffer *old = target->shards[0].buffer;
+  if (old->is_borrowed) return mr_array_to_host(fresh, old->data, old->size);
+  if (old->memory == mr_array_memory(fresh)) {
+    mr_array_replace_buffer(target, fresh->shards[0].buffer);
+    return MR_OK;
+  }
+  mr_array *moved = NULL;
+  MR_TRY(mr_array_copy(fresh, old->memory, MR_COPY_ALWAYS, &moved));
+  mr_array_replace_buffer(target, moved->shards[0].buffer);
+  mr_array_destroy(moved);
+  return MR_OK;
+}
+
+static mr_status deliver(mr_array *const *targets, mr_array *const *fresh, int count) {
+  for (int i = 0; i < count; i++) {
+    MR_TRY(mr_array_await(fresh[i]));
+    MR_TRY_IN(check_target(targets[i], fresh[i]->type, mr_array_device(fresh[i])), "result %d", i);
+  }
+  for (int i = 0; i < count; i++) MR_TRY(overwrite(targets[i], fresh[i]));
+  return MR_OK;
+}
+
+static mr_array **allocate_list(const mr_executable *executable, int count) {
+  size_t size = (size_t)mr_max(count, 0) * sizeof(mr_array *);
+  return (mr_array **)mr_allocate(mr_arena_allocator(executable->arena), size);
+}
+
+static void destroy_list(const mr_executable *executable, mr_array **arrays, int count) {
+  for (int i = 0; arrays && i < count; i++) mr_array_destroy(arrays[i]);
+  mr_deallocate(mr_arena_allocator(executable->arena), (void *)arrays);
+}
+
+static mr_status execute_and_deliver(mr_executable *executable, mr_array *const *arguments,
+                                     int argument_count, mr_array *const *results, int result_count,
+                                     const mr_execute_options *their_options) {
+  mr_execute_options options;
+  MR_TRY(mr_read_sized(their_options, &options, sizeof options));
+  options.keeps_all_arguments = true;
+  mr_array **fresh = allocate_list(executable, result_count);
+  mr_status status = fresh ? check_targets(results, result_count) : mr_status_out_of_memory();
+  if (status) {
+    if (options.release_context) options.release_context(options.context);
+  } else {
+    status = mr_execute(executable, arguments, argument_count, fresh, result_count, &options);
+  }
+  if (!status) status = deliver(results, fresh, result_count);
+  destroy_list(executable, fresh, result_count);
+  return status;
+}
+
+mr_status mr_execute_into(mr_executable *executable, mr_array *const *arguments, int argument_count,
+                          mr_array *const *results, int result_count,
+                          const mr_execute_options *options) {
+  const mr_signature *signature = &executable->image->signature;
+  if (executable->direct.run_on_host && !options && argument_count == signature->argument_count &&
+      result_count == signature->result_count && (arguments || !argument_count) &&
+      (results || !result_count)) {
+    mr_device *device = executable->devices[0];
+    void *buffers[executable->widest_call + 1];
+    if (gather(executable, device, arguments, results, buffers)) {
+      return run_direct(executable, device, buffers);
+    }
+  }
+  return execute_and_deliver(executable, arguments, argument_count, results, result_count, options);
+}
+
+// `arrays` has room for the arguments and then the results.
+static mr_status execute_through_arrays(mr_executable *executable, const void *const *arguments,
+                                        void *const *results, mr_array **arrays) {
+  const mr_signature *signature = &executable->image->signature;
+  const mr_plan *plan = &executable->image->plan;
+  for (int i = 0; i < signature->argument_count; i++) {
+    const mr_plan_value *value = &plan->values[plan->arguments.items[i]];
+    const mr_device *device = executable->devices[plan->meshes[value->mesh].devices.items[0]];
+    mr_memory *memory = NULL;
+    MR_TRY(mr_device_find_memory(device, value->memory_kind, &memory));
+    MR_TRY(mr_array_borrow(memory, signature->arguments[i]->type, arguments[i], NULL, NULL,
+                           &arrays[i]));
+  }
+  mr_array **fresh = arrays + signature->argument_count;
+  MR_TRY(mr_execute(executable, arrays, signature->argument_count, fresh, signature->result_count,
+                    NULL));
+  for (int i = 0; i < signature->result_count; i++) {
+    MR_TRY(mr_array_to_host(fresh[i], results[i], mr_array_byte_size(fresh[i])));
+  }
+  return MR_OK;
+}
+
+static mr_status execute_on_host_indirectly(mr_executable *executable, const void *const *arguments,
+                                            void *const *results) {
+  const mr_signature *signature = &executable->image->signature;
+  MR_TRY(mr_executable_check_loaded(executable));
+  if (signature->is_symbolic) {
+    return mr_status_create(MR_INVALID_ARGUMENT,
+                            "the executable has symbolic shapes, which plain pointers do not tell; "
+                            "call mr_executable_specialize first");
+  }
+  int count = signature->argument_count + signature->result_count;
+  mr_array **arrays = allocate_list(executable, count);
+  if (!arrays) return mr_status_out_of_memory();
+  mr_status status = execute_through_arrays(executable, arguments, results, arrays);
+  destroy_list(executable, arrays, count);
+  return status;
+}
+
+mr_status mr_execute_on_host(mr_executable *executable, const void *const *arguments,
+                             void *const *results) {
+  const mr_direct_call *direct = &executable->direct;
+  if (!direct->run_on_host) return execute_on_host_indirectly(executable, arguments, results);
+  void *buffers[executable->widest_call + 1];
+  for (int i = 0; i < direct->input_count; i++) {
+    buffers[i] = (void *)arguments[direct->input_arguments[i]];
+  }
+  for (int i = direct->input_count; i < executable->widest_call; i++) {
+    buffers[i] = results[i - direct->input_count];
+  }
+  return run_direct(executable, executable->devices[0], buffers);
+}

@@ -1,0 +1,311 @@
+#include "runtime/launch.h"
+
+#include <string.h>
+
+#include "base/allocator.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "runtime/stream.h"
+#include "runtime/types.h"
+
+// How often a call that is waiting for its inputs looks whether it should stop.
+#define STOP_POLL_SECONDS 0.005
+
+// Takes the next part of a block. Each part's size is a multiple of a pointer's but for the last's.
+static void *carve(char **cursor, size_t size) {
+  *cursor += size;
+  return *cursor - size;
+}
+
+// One allocation holds the launch and all of its lists.
+static mr_launch *allocate_launch(const mr_executable *executable, const char *label) {
+  size_t lane_count = (size_t)executable->lanes.count;
+  size_t pointer_count = 0;
+  for (size_t i = 0; i < lane_count; i++) {
+    pointer_count +=
+        (size_t)executable->lanes.items[i].device_count * (executable->widest_call + 1);
+  }
+  size_t slot_bytes = (size_t)executable->slot_count * sizeof(mr_slot);
+  size_t label_bytes = label ? strlen(label) + 1 : 0;
+  char *cursor = mr_allocate(executable->client->allocator,
+                             sizeof(mr_launch) + slot_bytes + lane_count * sizeof(mr_lane_job) +
+                                 pointer_count * sizeof(void *) + label_bytes);
+  if (!cursor) return NULL;
+
+  mr_launch *launch = carve(&cursor, sizeof *launch);
+  launch->slots = carve(&cursor, slot_bytes);
+  launch->lanes = carve(&cursor, lane_count * sizeof(mr_lane_job));
+  for (size_t i = 0; i < lane_count; i++) {
+    mr_lane_job *job = &launch->lanes[i];
+    job->launch = launch;
+    job->lane = &executable->lanes.items[i];
+    size_t device_bytes = (size_t)job->lane->device_count * sizeof(void *);
+    job->devices = (mr_device **)carve(&cursor, device_bytes);
+    job->buffers = (mr_buffer **)carve(&cursor, device_bytes * executable->widest_call);
+  }
+  if (label) launch->label = memcpy(cursor, label, label_bytes);
+  return launch;
+}
+
+static mr_status choose_devices(mr_launch *launch, mr_device *device, bool is_explicit) {
+  const mr_executable *executable = launch->executable;
+  launch->devices = executable->devices;
+  if (device && executable->image->options.is_portable) {
+    if (device->client != launch->client) {
+      return mr_status_create(MR_INVALID_ARGUMENT, "the device belongs to another client");
+    }
+    MR_TRY(mr_device_check_usable(device));
+    launch->chosen_device = device;
+    launch->devices = &launch->chosen_device;
+  } else if (is_explicit && device != executable->devices[0]) {
+    return mr_status_create(MR_INVALID_ARGUMENT,
+                            "the executable is bound to its devices; compile it with is_portable "
+                            "to choose one for each call");
+  }
+  if (executable->lanes.count == 0) return mr_device_check_usable(executable->devices[0]);
+
+  for (int i = 0; i < executable->lanes.count; i++) {
+    mr_lane_job *job = &launch->lanes[i];
+    const mr_plan_mesh *mesh = &executable->image->plan.meshes[job->lane->mesh];
+    for (int d = 0; d < job->lane->device_count; d++) {
+      job->devices[d] = launch->devices[mesh->devices.items[job->lane->positions[d]]];
+    }
+    if (i > 0) MR_TRY(mr_queue_start(job->devices[0]->lane_queue));
+  }
+  return MR_OK;
+}
+
+static mr_status choose_queue(mr_launch *launch, const mr_stream *stream) {
+  if (stream && stream->client != launch->client) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "the stream belongs to another client");
+  }
+  if (stream) {
+    launch->queue = stream->queue;
+  } else if (launch->client->is_asynchronous) {
+    launch->queue = launch->lanes[0].devices[0]->call_queue;
+  }
+  return launch->queue ? mr_queue_start(launch->queue) : MR_OK;
+}
+
+static mr_status arrange_stopping(mr_launch *launch, const mr_execute_options *options) {
+  double timeout = options->timeout_seconds;
+  if (!(timeout >= 0)) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "the timeout is %g seconds", timeout);
+  }
+  launch->cancellation = mr_cancellation_retain(options->cancellation);
+  launch->stop = &launch->own_stop;
+  if (timeout == 0 && !launch->cancellation) return MR_OK;
+  if (timeout == 0 && launch->executable->lanes.count == 1) {
+    launch->stop = &launch->cancellation->stop;
+    return MR_OK;
+  }
+  launch->watch = (mr_watch){.stop = &launch->own_stop,
+                             .cancellation = launch->cancellation,
+                             .deadline = timeout > 0 ? mr_clock_after(timeout) : INT64_MAX};
+  return mr_watchdog_add(&launch->client->watchdog, &launch->watch);
+}
+
+mr_status mr_launch_create(mr_executable *called, mr_executable *executable, mr_device *device,
+                           const mr_execute_options *options, mr_event *done,
+                           mr_launch **out_launch) {
+  mr_launch *launch = allocate_launch(executable, options->label);
+  if (!launch) return mr_status_out_of_memory();
+  launch->client = executable->client;
+  launch->called = mr_executable_retain(called);
+  launch->executable = mr_executable_retain(executable);
+  launch->after = mr_event_retain(options->after);
+  launch->done = mr_event_retain(done);
+  launch->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  launch->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  atomic_init(&launch->unfinished, 1);
+  launch->id = options->launch_id;
+  if (!launch->id) {
+    uint64_t count = atomic_fetch_add_explicit(&executable->launch_count, 1, memory_order_relaxed);
+    launch->id = mr_hash_combine(executable->launch_seed, count) | 1;
+  }
+
+  mr_status status = choose_devices(launch, device, options->device != NULL);
+  if (!status) status = choose_queue(launch, options->stream);
+  if (!status) status = arrange_stopping(launch, options);
+  if (status) {
+    mr_launch_destroy(launch);
+    return status;
+  }
+  *out_launch = launch;
+  return MR_OK;
+}
+
+static void release_buffers(mr_launch *launch) {
+  for (int i = 0; i < launch->executable->slot_count; i++) {
+    mr_buffer_release(launch->slots[i].buffer);
+    launch->slots[i].buffer = NULL;
+  }
+}
+
+static void release_events(const mr_allocator *allocator, mr_event **events, int count) {
+  for (int i = 0; events && i < count; i++) mr_event_release(events[i]);
+  mr_deallocate(allocator, (void *)events);
+}
+
+void mr_launch_destroy(mr_launch *launch) {
+  if (!launch) return;
+  const mr_allocator *allocator = launch->client->allocator;
+  mr_executable *called = launch->called;
+  if (launch->watch.stop) mr_watchdog_remove(&launch->client->watchdog, &launch->watch);
+  release_buffers(launch);
+  release_events(allocator, launch->device_events, called->image->plan.device_count);
+  mr_cancellation_destroy(launch->cancellation);
+  mr_event_release(launch->after);
+  mr_event_release(launch->done);
+  mr_executable_destroy(launch->executable);
+  mr_deallocate(allocator, launch);
+  mr_executable_destroy(called);
+}
+
+mr_device *mr_launch_device(const mr_launch *launch, int value, int position) {
+  const mr_plan *plan = &launch->executable->image->plan;
+  return launch->devices[plan->meshes[plan->values[value].mesh].devices.items[position]];
+}
+
+static mr_status check_argument(const mr_launch *launch, int value, int position,
+                                const mr_buffer *buffer) {
+  mr_array_type expected = launch->executable->image->plan.values[value].type;
+  if (!mr_same_array_type(expected, buffer->type)) {
+    return mr_type_mismatch(expected, NULL, buffer->type);
+  }
+  const mr_device *device = mr_launch_device(launch, value, position);
+  if (buffer->memory->device == device) return MR_OK;
+  if (mr_buffer_client(buffer) != launch->client) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "the array belongs to another client");
+  }
+  return mr_status_create(MR_INVALID_ARGUMENT,
+                          "the array is on device %d, but is needed on device %d; copy it there",
+                          buffer->memory->device->id, device->id);
+}
+
+mr_status mr_launch_bind_argument(mr_launch *launch, int argument, int position, mr_array *array,
+                                  int shard) {
+  const mr_image *image = launch->executable->image;
+  int value = image->plan.arguments.items[argument];
+  mr_slot *slot = mr_launch_slot(launch, value, position);
+  slot->is_defined = true;
+  mr_status status = mr_array_get_buffer(array, shard, &slot->buffer);
+  if (!status) status = check_argument(launch, value, position, slot->buffer);
+  return status ? mr_name_argument(status, &image->signature, argument) : MR_OK;
+}
+
+mr_status mr_launch_prepare_slot(mr_launch *launch, int value, int position,
+                                 mr_buffer **out_buffer) {
+  mr_slot *slot = mr_launch_slot(launch, value, position);
+  if (!slot->buffer) {
+    const mr_plan_value *description = &launch->executable->image->plan.values[value];
+    mr_memory *memory = NULL;
+    MR_TRY(mr_device_find_memory(mr_launch_device(launch, value, position),
+                                 description->memory_kind, &memory));
+    MR_TRY(mr_buffer_create(memory, description->type, &slot->buffer));
+  }
+  *out_buffer = slot->buffer;
+  return MR_OK;
+}
+
+mr_status mr_launch_make_result(mr_launch *launch, int result, int position,
+                                mr_buffer **out_buffer) {
+  int value = launch->executable->image->plan.results.items[result];
+  MR_TRY(mr_launch_prepare_slot(launch, value, position, out_buffer));
+  (*out_buffer)->ready = mr_event_retain(launch->done);
+  return MR_OK;
+}
+
+void mr_launch_fail(mr_launch *launch, mr_status status) {
+  // Running code knows only that it was stopped. The flag knows why.
+  if (mr_status_get_code(status) == MR_CANCELLED && *launch->stop) {
+    mr_status_destroy(status);
+    status = mr_stop_status(launch->stop);
+  }
+  pthread_mutex_lock(&launch->mutex);
+  if (launch->error) {
+    mr_status_destroy(status);
+  } else {
+    launch->error = status;
+  }
+  mr_raise_stop(&launch->own_stop, MR_ABORTED);
+  pthread_cond_broadcast(&launch->changed);
+  pthread_mutex_unlock(&launch->mutex);
+}
+
+static void finish_part(mr_launch *launch) {
+  if (!mr_reference_drop(&launch->unfinished)) return;
+  const mr_allocator *allocator = launch->client->allocator;
+  int device_count = launch->executable->image->plan.device_count;
+  mr_event *done = mr_event_retain(launch->done);
+  mr_event *failed_input = launch->failed_input;
+  mr_event **device_events = launch->device_events;
+  mr_status status = launch->error;
+  if (launch->label) status = mr_status_add_context(status, "%s", launch->label);
+  launch->device_events = NULL;
+  mr_launch_destroy(launch);
+
+  // The devices' events go first, so that all are ready when the whole call's is.
+  for (int i = 0; device_events && i < device_count; i++) {
+    if (!device_events[i]) continue;
+    if (failed_input) {
+      mr_event_propagate(device_events[i], failed_input);
+    } else {
+      mr_event_complete_for(device_events[i], mr_status_clone(status), done);
+    }
+  }
+  release_events(allocator, device_events, device_count);
+  if (failed_input) {
+    mr_event_propagate(done, failed_input);
+  } else {
+    mr_event_complete(done, status);
+  }
+  mr_event_release(failed_input);
+  mr_event_release(done);
+}
+
+static void on_run_finished(void *state, mr_status status) {
+  if (status) mr_launch_fail(state, mr_status_clone(status));
+  finish_part(state);
+}
+
+mr_status mr_launch_track(mr_launch *launch, mr_event *finished) {
+  mr_reference_add(&launch->unfinished);
+  mr_status status = mr_event_on_ready(finished, on_run_finished, launch);
+  if (status) atomic_fetch_sub(&launch->unfinished, 1);
+  mr_event_release(finished);
+  return status;
+}
+
+// Whether the launch should go on.
+static bool await_input(mr_launch *launch, mr_event *input) {
+  while (input && !mr_event_wait_for(input, STOP_POLL_SECONDS)) {
+    if (!*launch->stop) continue;
+    mr_launch_fail(launch, mr_stop_status(launch->stop));
+    return false;
+  }
+  if (mr_event_has_succeeded(input)) return true;
+  launch->failed_input = mr_event_retain(input);
+  return false;
+}
+
+bool mr_launch_await_inputs(mr_launch *launch) {
+  if (!await_input(launch, launch->after)) return false;
+  for (int i = 0; i < launch->executable->slot_count; i++) {
+    const mr_slot *slot = &launch->slots[i];
+    if (!slot->is_defined || !slot->buffer->ready) continue;
+    if (slot->buffer->is_submitted && !mr_event_is_ready(slot->buffer->ready)) continue;
+    if (!await_input(launch, slot->buffer->ready)) return false;
+  }
+  return true;
+}
+
+void mr_launch_finish(mr_launch *launch) {
+  bool is_with_backend = launch->unfinished > 1 && !launch->own_stop;
+  for (int i = 0; is_with_backend && i < launch->executable->slot_count; i++) {
+    mr_buffer *buffer = launch->slots[i].buffer;
+    if (buffer && buffer->ready == launch->done) buffer->is_submitted = true;
+  }
+  release_buffers(launch);
+  finish_part(launch);
+}
