@@ -63,6 +63,7 @@ extern const command run_command;
 extern const command bench_command;
 extern const command compile_command;
 extern const command inspect_command;
+extern const command check_command;
 extern const command opt_command;
 extern const command devices_command;
 

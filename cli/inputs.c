@@ -183,12 +183,12 @@ static mr_status bind_positional(inputs *set, const mr_signature *signature) {
   }
   for (; next < set->count; next++) given += !set->items[next].name;
   if (given == wanted) return MR_OK;
-  mr_status status =
-      BAD_INPUT("expected %zu input%s, got %zu", wanted, wanted == 1 ? "" : "s", given);
-  if (first_missing < 0) return status;
-  status = mr_status_add_context(status, "no %s is given",
-                                 signature->arguments[first_missing]->type_text);
-  return name_argument(status, signature, first_missing);
+  const char *plural = wanted == 1 ? "" : "s";
+  if (first_missing < 0) return BAD_INPUT("expected %zu input%s, got %zu", wanted, plural, given);
+  const mr_parameter *missing = signature->arguments[first_missing];
+  return BAD_INPUT("expected %zu input%s, got %zu; the first one missing is argument %d, %s%s%s",
+                   wanted, plural, given, first_missing, missing->name, *missing->name ? ": " : "",
+                   missing->type_text);
 }
 
 mr_status bind_inputs(inputs *set, const command_line *line, const mr_signature *signature,

@@ -171,6 +171,8 @@ static mr_status inspect_program(session *work) {
   if (known.executable) {
     known.memory = mr_executable_memory(known.executable);
     known.cost = mr_executable_cost(known.executable);
+  } else {
+    mr_status_destroy(mr_program_get_cost(work->program, &known.cost));
   }
   mr_status printed = line->as_json ? print_as_json(&known, line->shows_text)
                                     : print_as_text(&known, line->shows_text);

@@ -7,7 +7,8 @@
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
 static const command *const commands[] = {&run_command,     &bench_command, &compile_command,
-                                          &inspect_command, &opt_command,   &devices_command};
+                                          &inspect_command, &check_command, &opt_command,
+                                          &devices_command};
 
 static void print_help(FILE *stream) {
   fputs(
@@ -93,7 +94,8 @@ int main(int count, char **arguments) {
   if (has_lost_output && !status) {
     status = FAILURE("cannot write to standard output: %s", strerror(errno));
   }
-  if (status) fprintf(stderr, "meshrun: %s\n", mr_status_message(status));
+  const char *message = status ? mr_status_message(status) : "";
+  if (*message) fprintf(stderr, "meshrun: %s\n", message);
   int result = exit_status(mr_status_get_code(status));
   mr_status_destroy(status);
   return result;

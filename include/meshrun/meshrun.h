@@ -4,6 +4,7 @@
 
 #include "meshrun/allocator.h"
 #include "meshrun/array.h"
+#include "meshrun/check.h"
 #include "meshrun/client.h"
 #include "meshrun/compile.h"
 #include "meshrun/cost.h"

@@ -8,6 +8,7 @@
 #include "formats/program.h"
 #include "formats/text.h"
 #include "ir/clone.h"
+#include "ir/cost.h"
 #include "ir/verify.h"
 #include "runtime/types.h"
 
@@ -48,13 +49,19 @@ static mr_status choose_entry(mr_module *module, const char *name) {
   return MR_OK;
 }
 
-static mr_status describe(mr_program *program) {
-  const mr_module *module = program->module;
-  if (mr_entry_has_tuples(module)) {
-    mr_module *flat = NULL;
+// The program's own module, unless its entry has tuples.
+static mr_status flat_module(mr_program *program, const mr_module **out_module) {
+  mr_module *flat = NULL;
+  if (mr_entry_has_tuples(program->module)) {
     MR_TRY(mr_program_clone_flat(program->arena, program, &flat));
-    module = flat;
   }
+  *out_module = flat ? flat : program->module;
+  return MR_OK;
+}
+
+static mr_status describe(mr_program *program) {
+  const mr_module *module = NULL;
+  MR_TRY(flat_module(program, &module));
   return mr_describe_entry(program->arena, module, &(mr_compile_options){0}, &program->signature);
 }
 
@@ -144,6 +151,36 @@ mr_status mr_program_get_signature(const mr_program *program, const mr_signature
   if (program->signature_error) return mr_status_clone(program->signature_error);
   *out_signature = &program->signature;
   return MR_OK;
+}
+
+mr_cost mr_entry_cost(mr_arena *arena, const mr_module *module) {
+  // Fixed, so that the same program is saved as the same bytes on any machine.
+  const mr_machine_rates nominal = {
+      .flops_per_second = 200e9, .transcendentals_per_second = 10e9, .bytes_per_second = 100e9};
+  return mr_function_cost(arena, module, mr_module_entry(module), nominal);
+}
+
+static mr_status cost_guarded(void *state) {
+  mr_program *program = state;
+  const mr_module *module = NULL;
+  MR_TRY(flat_module(program, &module));
+  mr_cost cost = mr_entry_cost(program->arena, module);
+  program->cost = mr_arena_copy(program->arena, &cost, sizeof cost);
+  return MR_OK;
+}
+
+mr_status mr_program_get_cost(mr_program *program, const mr_cost **out_cost) {
+  if (program->signature_error) return mr_status_clone(program->signature_error);
+  if (program->signature.is_symbolic) {
+    return mr_status_create(MR_FAILED_PRECONDITION,
+                            "%s: the shapes are symbolic; compile with them bound to get a cost",
+                            program->source.name);
+  }
+  pthread_mutex_lock(&program->mutex);
+  mr_status status = program->cost ? MR_OK : mr_guard(cost_guarded, program);
+  *out_cost = program->cost;
+  pthread_mutex_unlock(&program->mutex);
+  return status;
 }
 
 typedef struct printing {

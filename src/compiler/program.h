@@ -28,6 +28,9 @@ mr_status mr_program_clone_flat(mr_arena *arena, const mr_program *program, mr_m
 // Takes `status`, and makes its message start with the source's name.
 mr_status mr_source_name_error(const mr_source *source, mr_status status);
 
+// The cost of a module's entry, at the nominal speed that docs/c_api.md states. Needs a guard.
+mr_cost mr_entry_cost(mr_arena *arena, const mr_module *module);
+
 // A deep copy. Needs a guard.
 mr_source mr_source_copy(mr_arena *arena, const mr_source *source);
 

@@ -95,6 +95,7 @@ mr_status mr_run_stages(mr_compilation *compilation, const mr_program *program,
   state_device_counts(module, &image->signature);
   MR_TRY(mr_canonicalize(module));
   MR_TRY(mr_end_stage(compilation, "canonical", module));
+  image->cost = mr_entry_cost(image->arena, module);
   if (image->signature.partition_count > 1) {
     return mr_status_create(MR_UNIMPLEMENTED,
                             "the program is sharded over %d devices, and cannot be partitioned",
