@@ -40,6 +40,9 @@ typedef struct mr_native_program {
 void mr_native_parallel(mr_context *context, mr_native_task function, void *const *buffers,
                         int64_t most_tasks);
 
+// As memcpy, shared among the context's threads.
+void mr_native_copy(mr_context *context, void *destination, const void *source, int64_t size);
+
 // The status with which to leave once *context->cancelled is set.
 mr_status mr_native_cancelled(mr_context *context);
 

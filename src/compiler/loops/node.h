@@ -82,6 +82,8 @@ typedef struct mr_node {
   int64_t least;                // Bounds of an index.
   int64_t greatest;
   uint64_t hash;  // Of the structure alone, so equal expressions of two graphs agree.
+  int mark;       // Scratch for walks over the graph.
+  struct mr_node *replacement;
 } mr_node;
 
 typedef struct mr_graph {
@@ -89,6 +91,7 @@ typedef struct mr_graph {
   mr_node **table;
   int table_size;
   int node_count;
+  int last_mark;
 } mr_graph;
 
 mr_graph *mr_graph_create(mr_arena *arena);

@@ -1,0 +1,295 @@
+#include "compiler/codegen/fusion/reduction.h"
+
+#include "ir/builder.h"
+
+enum { LONGEST_UNROLLED = 4 };
+
+typedef struct reduction {
+  mr_expander *expander;
+  const mr_op *op;
+  mr_node *const *index;  // Of the result.
+  int count;              // Of accumulators, which are scalars and so may have two nodes each.
+  mr_scalar *initial;
+} reduction;
+
+static bool is_contraction(const mr_op *op) {
+  return op->opcode == MR_OP_DOT_GENERAL || op->opcode == MR_OP_CONVOLUTION;
+}
+
+// The one op of a region that is nothing but that op on its two arguments, or MR_OP_UNKNOWN.
+static mr_opcode plain_combiner(const mr_block *region) {
+  const mr_op *only = region->first;
+  if (only->next != region->last || only->operand_count != 2) return MR_OP_UNKNOWN;
+  if (region->last->operands[0]->producer != only || only->operands[0] == only->operands[1])
+    return MR_OP_UNKNOWN;
+  bool uses_arguments = only->operands[0]->block == region && only->operands[1]->block == region;
+  return uses_arguments && mr_opcode_has_trait(only->opcode, MR_COMMUTATIVE) ? only->opcode
+                                                                             : MR_OP_UNKNOWN;
+}
+
+// Sums and products of narrow floats are kept in f32, and rounded once.
+static mr_element_type accumulator_type(const mr_op *op, int result) {
+  mr_element_type type = op->results[result]->type->element;
+  bool may_widen = is_contraction(op) || plain_combiner(op->regions[0]) != MR_OP_UNKNOWN;
+  return may_widen && mr_is_float(type) ? mr_working_type(type) : type;
+}
+
+static void combine(const reduction *r, const mr_scalar *left, const mr_scalar *right,
+                    mr_scalar *out) {
+  mr_graph *graph = r->expander->graph;
+  if (is_contraction(r->op)) {
+    mr_scalar one = {MR_BOOL, {mr_node_bool(graph, true)}};
+    mr_scalar sum = *left;
+    if (mr_is_complex(sum.type) || mr_is_float(sum.type)) {
+      for (int part = 0; part < mr_part_count(sum.type); part++) {
+        sum.parts[part] = mr_node_binary(graph, MR_NODE_ADD, left->parts[part], right->parts[part]);
+      }
+      *out = sum;
+    } else {
+      *out = mr_scalar_multiply_add(graph, *right, mr_scalar_convert(graph, one, sum.type), sum);
+    }
+    return;
+  }
+  mr_scalar *arguments = MR_NEW_ARRAY(graph->arena, mr_scalar, 2 * r->count);
+  for (int i = 0; i < r->count; i++) {
+    arguments[i] = left[i];
+    arguments[r->count + i] = right[i];
+  }
+  mr_apply_region(r->expander, r->op->regions[0], arguments, out);
+}
+
+// Spreads `position` over the listed axes of `value`.
+static void place_on_axes(mr_graph *graph, const mr_value *value, mr_integers axes,
+                          mr_node *position, mr_node **index) {
+  int64_t sizes[MR_MAX_RANK];
+  mr_node *digits[MR_MAX_RANK];
+  for (int i = 0; i < axes.count; i++) sizes[i] = mr_dimension(value, axes.items[i]);
+  mr_index_unflatten(graph, (mr_integers){sizes, axes.count}, position, digits);
+  for (int i = 0; i < axes.count; i++) index[axes.items[i]] = digits[i];
+}
+
+// Fills the entries of `index` that are NULL from `next`, and returns what is left of that.
+static mr_node *const *fill_other_axes(int rank, mr_node **index, mr_node *const *next) {
+  for (int axis = 0; axis < rank; axis++) {
+    if (!index[axis]) index[axis] = *next++;
+  }
+  return next;
+}
+
+static mr_node *locate_reduce(const reduction *r, mr_node *position, mr_node **source) {
+  const mr_value *operand = r->op->operands[0];
+  mr_integers listed = mr_get_integers(r->op->attributes, "dimensions");
+  int64_t axes[MR_MAX_RANK];
+  int count = 0;
+  for (int axis = 0; axis < mr_rank(operand); axis++) {
+    if (mr_integers_contain(listed, axis)) axes[count++] = axis;
+  }
+  place_on_axes(r->expander->graph, operand, (mr_integers){axes, count}, position, source);
+  fill_other_axes(mr_rank(operand), source, r->index);
+  return mr_node_bool(r->expander->graph, true);
+}
+
+// The operand's index under a window, with the attributes' names for this op.
+static mr_node *slide(const reduction *r, int window_axis, mr_node *output, mr_node *offset,
+                      int64_t size, const char *const dilation_names[2], mr_node **is_inside) {
+  const mr_attribute *attributes = r->op->attributes;
+  int64_t steps[] = {
+      mr_integers_at(mr_get_integers(attributes, "window_strides"), window_axis, 1),
+      mr_integers_at(mr_get_integers(attributes, dilation_names[1]), window_axis, 1)};
+  mr_node *padded = mr_index_sum(r->expander->graph, 2, (mr_node *[]){output, offset}, steps, 0);
+  int64_t low = mr_get_dense_integer(attributes, "padding", 2 * window_axis);
+  int64_t dilation = mr_integers_at(mr_get_integers(attributes, dilation_names[0]), window_axis, 1);
+  return mr_unpad_index(r->expander->graph, padded, low, dilation, size, is_inside);
+}
+
+static mr_node *locate_window(const reduction *r, mr_node *position, mr_node **source) {
+  static const char *const dilation_names[] = {"base_dilations", "window_dilations"};
+  mr_graph *graph = r->expander->graph;
+  const mr_value *operand = r->op->operands[0];
+  mr_node *is_inside = mr_node_bool(graph, true);
+  mr_index_unflatten(graph, mr_get_integers(r->op->attributes, "window_dimensions"), position,
+                     source);
+  for (int axis = 0; axis < mr_rank(operand); axis++) {
+    source[axis] = slide(r, axis, r->index[axis], source[axis], mr_dimension(operand, axis),
+                         dilation_names, &is_inside);
+  }
+  return is_inside;
+}
+
+static void step_with_region(const reduction *r, mr_node *position, mr_scalar *accumulators) {
+  mr_graph *graph = r->expander->graph;
+  mr_node *source[MR_MAX_RANK] = {0};
+  mr_node *is_inside = r->op->opcode == MR_OP_REDUCE ? locate_reduce(r, position, source)
+                                                     : locate_window(r, position, source);
+  mr_scalar *elements = MR_NEW_ARRAY(graph->arena, mr_scalar, r->count);
+  for (int i = 0; i < r->count; i++) {
+    mr_scalar element = mr_element(r->expander, r->op->operands[i], source);
+    elements[i] = mr_scalar_convert(graph, element, r->initial[i].type);
+  }
+  combine(r, accumulators, elements, elements);
+  // As in XLA, padding and holes are skipped.
+  for (int i = 0; i < r->count; i++) {
+    accumulators[i] = mr_select_scalar(graph, is_inside, elements[i], accumulators[i]);
+  }
+}
+
+static mr_node *locate_dot(const reduction *r, mr_node *position, mr_node **left, mr_node **right) {
+  mr_graph *graph = r->expander->graph;
+  mr_dot_axes axes = mr_op_dot_axes(r->op);
+  place_on_axes(graph, r->op->operands[0], axes.left_contracting, position, left);
+  place_on_axes(graph, r->op->operands[1], axes.right_contracting, position, right);
+  for (int i = 0; i < axes.left_batch.count; i++) {
+    left[axes.left_batch.items[i]] = r->index[i];
+    right[axes.right_batch.items[i]] = r->index[i];
+  }
+  mr_node *const *rest =
+      fill_other_axes(mr_rank(r->op->operands[0]), left, r->index + axes.left_batch.count);
+  fill_other_axes(mr_rank(r->op->operands[1]), right, rest);
+  return mr_node_bool(graph, true);
+}
+
+static mr_node *locate_convolution(const reduction *r, mr_node *position, mr_node **left,
+                                   mr_node **right) {
+  static const char *const dilation_names[] = {"lhs_dilation", "rhs_dilation"};
+  mr_graph *graph = r->expander->graph;
+  const mr_op *op = r->op;
+  const mr_value *kernel = op->operands[1];
+  const mr_attribute *numbers = mr_get(op->attributes, "dimension_numbers");
+  int64_t kernel_output = mr_get_integer(numbers, "kernel_output_feature_dimension", 0);
+  int64_t kernel_input = mr_get_integer(numbers, "kernel_input_feature_dimension", 0);
+  int64_t summed[MR_MAX_RANK];
+  for (int i = 0; i < mr_rank(kernel) - 1; i++) summed[i] = i + (i >= kernel_output);
+  place_on_axes(graph, kernel, (mr_integers){summed, mr_rank(kernel) - 1}, position, right);
+  mr_node *feature = r->index[mr_get_integer(numbers, "output_feature_dimension", 0)];
+  right[kernel_output] = feature;
+
+  int64_t features = mr_dimension(kernel, kernel_output);
+  int64_t output_batch = mr_get_integer(numbers, "output_batch_dimension", 0);
+  mr_node *feature_group = mr_index_quotient(
+      graph, feature, features / mr_get_integer(op->attributes, "feature_group_count", 1));
+  mr_node *batch_group = mr_index_quotient(
+      graph, feature, features / mr_get_integer(op->attributes, "batch_group_count", 1));
+  left[mr_get_integer(numbers, "input_feature_dimension", 0)] =
+      mr_index_add(graph, right[kernel_input], feature_group, mr_dimension(kernel, kernel_input));
+  left[mr_get_integer(numbers, "input_batch_dimension", 0)] = mr_index_add(
+      graph, r->index[output_batch], batch_group, mr_dimension(op->results[0], output_batch));
+
+  mr_integers input_axes = mr_get_integers(numbers, "input_spatial_dimensions");
+  mr_integers kernel_axes = mr_get_integers(numbers, "kernel_spatial_dimensions");
+  mr_integers output_axes = mr_get_integers(numbers, "output_spatial_dimensions");
+  mr_node *is_inside = mr_node_bool(graph, true);
+  for (int i = 0; i < input_axes.count; i++) {
+    mr_node **tap = &right[kernel_axes.items[i]];
+    int64_t size = mr_dimension(op->operands[0], input_axes.items[i]);
+    left[input_axes.items[i]] =
+        slide(r, i, r->index[output_axes.items[i]], *tap, size, dilation_names, &is_inside);
+    if (mr_integers_at(mr_get_integers(op->attributes, "window_reversal"), i, false)) {
+      *tap = mr_index_affine(graph, *tap, -1, mr_dimension(kernel, kernel_axes.items[i]) - 1);
+    }
+  }
+  return is_inside;
+}
+
+static void step_contraction(const reduction *r, mr_node *position, mr_scalar *sum) {
+  mr_graph *graph = r->expander->graph;
+  mr_node *indices[2][MR_MAX_RANK] = {{0}};
+  mr_node *is_inside = r->op->opcode == MR_OP_DOT_GENERAL
+                           ? locate_dot(r, position, indices[0], indices[1])
+                           : locate_convolution(r, position, indices[0], indices[1]);
+  mr_scalar factors[2];
+  for (int i = 0; i < 2; i++) {
+    factors[i] = mr_scalar_convert(graph, mr_element(r->expander, r->op->operands[i], indices[i]),
+                                   sum->type);
+  }
+  factors[0] = mr_select_scalar(graph, is_inside, factors[0], r->initial[0]);
+  *sum = mr_scalar_multiply_add(graph, factors[0], factors[1], *sum);
+}
+
+static void step(const reduction *r, mr_node *position, mr_scalar *accumulators) {
+  if (is_contraction(r->op)) {
+    step_contraction(r, position, accumulators);
+  } else {
+    step_with_region(r, position, accumulators);
+  }
+}
+
+static mr_node_list flatten(mr_graph *graph, int count, const mr_scalar *scalars) {
+  mr_node_list nodes = {0};
+  for (int i = 0; i < count; i++) {
+    for (int part = 0; part < mr_part_count(scalars[i].type); part++)
+      MR_PUSH(graph->arena, &nodes, scalars[i].parts[part]);
+  }
+  return nodes;
+}
+
+// Scalars like the accumulators, made of the parameters or the results from `first` on.
+static mr_scalar *placeholders(const reduction *r, mr_node *reduce, int first) {
+  mr_graph *graph = r->expander->graph;
+  mr_scalar *scalars = mr_arena_copy(graph->arena, r->initial, (size_t)r->count * sizeof *scalars);
+  for (mr_scalar *scalar = scalars; scalar < scalars + r->count; scalar++) {
+    for (int part = 0; part < mr_part_count(scalar->type); part++, first++) {
+      scalar->parts[part] = reduce ? mr_node_result(graph, reduce, first)
+                                   : mr_node_parameter(graph, scalar->parts[part]->type, first);
+    }
+  }
+  return scalars;
+}
+
+// Partial results each start from the initial value, so it must not matter how often that counts.
+static mr_reduce_order choose_order(const reduction *r) {
+  if (is_contraction(r->op)) return MR_ANY_ORDER;
+  bool is_plain = plain_combiner(r->op->regions[0]) != MR_OP_UNKNOWN;
+  if (!is_plain && r->op->opcode == MR_OP_REDUCE_WINDOW) return MR_IN_ORDER;
+  mr_scalar *twice = MR_NEW_ARRAY(r->expander->graph->arena, mr_scalar, r->count);
+  combine(r, r->initial, r->initial, twice);
+  for (int i = 0; i < r->count; i++) {
+    if (twice[i].parts[0] != r->initial[i].parts[0] || twice[i].parts[1] != r->initial[i].parts[1])
+      return MR_IN_ORDER;
+  }
+  return r->count == 2 && mr_is_signed(r->initial[1].type) ? MR_BY_POSITION : MR_ANY_ORDER;
+}
+
+static mr_node *free_variable(const reduction *r, int64_t extent) {
+  uint64_t taken = ((uint64_t)1 << r->expander->first_reduction_variable) - 1;
+  for (int axis = 0; axis < mr_rank(r->op->results[0]); axis++) taken |= r->index[axis]->variables;
+  return mr_index_variable(r->expander->graph, __builtin_ctzll(~taken), extent);
+}
+
+static mr_scalar *reduce_in_loop(const reduction *r, int64_t length) {
+  mr_graph *graph = r->expander->graph;
+  mr_node *variable = free_variable(r, length);
+  mr_node_list initial = flatten(graph, r->count, r->initial);
+  mr_scalar *stepped = placeholders(r, NULL, 0);
+  step(r, variable, stepped);
+  mr_scalar *merged = placeholders(r, NULL, 0);
+  combine(r, merged, placeholders(r, NULL, initial.count), merged);
+  mr_reduction loop = {choose_order(r),
+                       1,
+                       initial.count,
+                       &variable,
+                       initial.items,
+                       flatten(graph, r->count, stepped).items,
+                       flatten(graph, r->count, merged).items};
+  return placeholders(r, mr_node_reduce(graph, &loop), 0);
+}
+
+void mr_expand_reduction(mr_expander *expander, const mr_op *op, mr_node *const *index,
+                         mr_scalar *out_results) {
+  mr_graph *graph = expander->graph;
+  reduction r = {expander, op, index, op->result_count,
+                 MR_NEW_ARRAY(graph->arena, mr_scalar, op->result_count)};
+  for (int i = 0; i < r.count; i++) {
+    mr_scalar zero = {MR_BOOL, {mr_node_bool(graph, false)}};
+    mr_scalar initial =
+        is_contraction(op) ? zero : mr_element(expander, op->operands[r.count + i], NULL);
+    r.initial[i] = mr_scalar_convert(graph, initial, accumulator_type(op, i));
+    out_results[i] = r.initial[i];
+  }
+  int64_t length = mr_reduction_length(op);
+  const mr_scalar *results = length > LONGEST_UNROLLED ? reduce_in_loop(&r, length) : out_results;
+  for (int64_t i = 0; results == out_results && i < length; i++)
+    step(&r, mr_index_constant(graph, i), out_results);
+  for (int i = 0; i < r.count; i++) {
+    out_results[i] = mr_scalar_convert(graph, results[i], op->results[i]->type->element);
+  }
+}

@@ -1,0 +1,296 @@
+#include "compiler/codegen/llvm/emit_loops.h"
+
+#include "compiler/codegen/llvm/access.h"
+#include "compiler/codegen/llvm/emit_node.h"
+#include "compiler/codegen/llvm/emit_reduce.h"
+#include "compiler/loops/estimate.h"
+
+typedef struct pending_store {
+  const mr_store *store;
+  mr_index_value index;
+  LLVMValueRef value;
+  bool is_done;
+} pending_store;
+
+typedef struct nest_emitter {
+  mr_emitter *emitter;
+  mr_loop_share share;
+  mr_node_list roots;
+} nest_emitter;
+
+// Does a write whose stores are each contiguous or a single item.
+static void write_runs(mr_emitter *emitter, int count, const pending_store *stores) {
+  mr_llvm_function *function = emitter->function;
+  if (stores[0].store->combined) {
+    LLVMValueRef *parameters = MR_NEW_ARRAY(emitter->arena, LLVMValueRef, 2 * count);
+    for (int i = 0; i < count; i++) {
+      mr_view *view = &emitter->views[stores[i].store->buffer];
+      parameters[i] = mr_view_load(function, view, &stores[i].index, -1);
+      parameters[count + i] = stores[i].value;
+    }
+    mr_emitter_set_parameters(emitter, parameters);
+  }
+  for (int i = 0; i < count; i++) {
+    const mr_store *store = stores[i].store;
+    LLVMValueRef value =
+        store->combined ? mr_emit_value(emitter, store->combined) : stores[i].value;
+    mr_view_store(function, &emitter->views[store->buffer], &stores[i].index, value);
+  }
+}
+
+static void write_if(mr_emitter *emitter, LLVMValueRef condition, int count,
+                     const pending_store *stores) {
+  mr_llvm_function *function = emitter->function;
+  if (mr_llvm.IsAConstantInt(condition)) {
+    if (!mr_llvm.IsNull(condition)) write_runs(emitter, count, stores);
+    return;
+  }
+  LLVMBasicBlockRef then = mr_llvm_new_block(function);
+  LLVMBasicBlockRef after = mr_llvm_new_block(function);
+  mr_llvm.BuildCondBr(function->builder, condition, then, after);
+  mr_llvm_continue_in(function, then);
+  int outer_scope = mr_emitter_open_scope(emitter);
+  write_runs(emitter, count, stores);
+  mr_emitter_close_scope(emitter, outer_scope);
+  mr_llvm.BuildBr(function->builder, after);
+  mr_llvm_continue_in(function, after);
+}
+
+// Lanes that may meet in one place, or may be left out, are written one after another.
+static void emit_update(mr_emitter *emitter, const mr_store_set *write, const pending_store *stores,
+                        int lanes) {
+  LLVMValueRef condition = mr_emit_value(emitter, write->condition);
+  bool is_contiguous = mr_llvm_lanes(condition) == 1;
+  for (int i = 0; i < write->count; i++)
+    is_contiguous &= !stores[i].index.vector && stores[i].index.stride == 1;
+  if (lanes == 1 || is_contiguous) {
+    write_if(emitter, condition, write->count, stores);
+    return;
+  }
+  pending_store *items = MR_NEW_ARRAY(emitter->arena, pending_store, write->count);
+  for (int lane = 0; lane < lanes; lane++) {
+    for (int i = 0; i < write->count; i++) {
+      items[i] =
+          (pending_store){stores[i].store, mr_index_lane(emitter->function, &stores[i].index, lane),
+                          mr_llvm_extract(emitter->function, stores[i].value, lane)};
+    }
+    write_if(emitter, mr_llvm_extract(emitter->function, condition, lane), write->count, items);
+  }
+}
+
+static bool is_plain(const mr_store_set *write) {
+  return !write->stores[0].combined && mr_node_is_constant(write->condition) &&
+         write->condition->bits;
+}
+
+// Whether `second` is always `distance` items past `first` in the same buffer.
+static bool follows(const mr_store *first, const mr_store *second, int64_t distance) {
+  mr_terms a = mr_index_terms(&first->index);
+  mr_terms b = mr_index_terms(&second->index);
+  if (first->buffer != second->buffer || a.count != b.count || a.constant + distance != b.constant)
+    return false;
+  for (int i = 0; i < a.count; i++) {
+    if (a.atoms[i] != b.atoms[i] || a.coefficients[i] != b.coefficients[i]) return false;
+  }
+  return true;
+}
+
+// Stores that fill the gaps of one another, as the parts of a complex number do, become one.
+static bool store_interleaved(mr_emitter *emitter, pending_store *first, pending_store *end) {
+  int64_t stride = first->index.stride;
+  int lanes = first->index.lanes;
+  if (first->index.vector || stride < 2 || stride > MR_LARGEST_SHUFFLED_STRIDE) return false;
+  if (stride * lanes > MR_MOST_LANES) return false;
+  pending_store *fields[MR_LARGEST_SHUFFLED_STRIDE];
+  int count = 0;
+  for (pending_store *other = first; other < end && count < stride; other++) {
+    if (!other->is_done && follows(first->store, other->store, count)) fields[count++] = other;
+  }
+  if (count < stride) return false;
+
+  LLVMValueRef values[MR_LARGEST_SHUFFLED_STRIDE];
+  for (int i = 0; i < count; i++) {
+    values[i] = mr_llvm_splat(emitter->function, fields[i]->value, lanes);
+    fields[i]->is_done = true;
+  }
+  int mask[MR_MOST_LANES];
+  for (int i = 0; i < count * lanes; i++) mask[i] = i % count * lanes + i / count;
+  LLVMValueRef joined = mr_llvm_concatenate(emitter->function, count, values);
+  mr_index_value index = {first->index.offset, first->index.base, .stride = 1,
+                          .lanes = count * lanes};
+  mr_view_store(emitter->function, &emitter->views[first->store->buffer], &index,
+                mr_llvm_shuffle(emitter->function, joined, NULL, index.lanes, mask));
+  return true;
+}
+
+static void emit_body(mr_emitter *emitter) {
+  const mr_nest *nest = emitter->nest;
+  MR_LIST(pending_store) pending = {0};
+  bool is_all_plain = !nest->conflicting;
+  for (int i = 0; i < nest->writes.count; i++) {
+    const mr_store_set *write = &nest->writes.items[i];
+    is_all_plain &= is_plain(write);
+    mr_emit_value(emitter, write->condition);
+    for (const mr_store *store = write->stores; store < write->stores + write->count; store++) {
+      mr_index_value index = mr_emit_index(emitter, store->index);
+      MR_PUSH(emitter->arena, &pending,
+              (pending_store){store, index, mr_emit_value(emitter, store->value)});
+    }
+  }
+  pending_store *next = pending.items;
+  pending_store *end = pending.items + pending.count;
+  if (is_all_plain) {
+    for (; next < end; next++) {
+      if (!next->is_done && !store_interleaved(emitter, next, end)) write_runs(emitter, 1, next);
+    }
+    return;
+  }
+  const mr_node *variable = nest->vector.variable;
+  int lanes = variable ? emitter->bindings[variable->bits].value.lanes : 1;
+  for (int i = 0; i < nest->writes.count; next += nest->writes.items[i++].count) {
+    emit_update(emitter, &nest->writes.items[i], next, lanes);
+  }
+}
+
+static void emit_level(const nest_emitter *n, int level);
+
+static void emit_iteration(const nest_emitter *n, int level, mr_index_value start, int lanes) {
+  mr_emitter *emitter = n->emitter;
+  const mr_node *variable = emitter->nest->loops.items[level];
+  start.stride = 1;
+  start.lanes = lanes;
+  mr_emitter_bind(emitter, variable, mr_emitter_new_binding(emitter, start));
+  emit_level(n, level + 1);
+  emitter->bound &= ~variable->variables;
+}
+
+static void emit_loop(const nest_emitter *n, int level, LLVMValueRef begin, LLVMValueRef end,
+                      int step) {
+  mr_emit_invariants(n->emitter, n->roots.count, n->roots.items);
+  mr_loop loop = mr_emitter_begin_loop(n->emitter, begin, end, step, 0, NULL);
+  emit_iteration(n, level, (mr_index_value){.base = loop.counter}, step);
+  mr_emitter_end_loop(n->emitter, &loop, 0, NULL);
+}
+
+// The first iteration of task `task`, as a multiple of `step`.
+static LLVMValueRef share_bound(const nest_emitter *n, LLVMValueRef task, int64_t steps, int step) {
+  const mr_llvm_function *function = n->emitter->function;
+  LLVMValueRef scaled =
+      mr_llvm.BuildMul(function->builder, task, mr_llvm_index(function, steps), "");
+  LLVMValueRef first =
+      mr_llvm.BuildBinOp(function->builder, LLVMUDiv, scaled, n->share.task_count, "");
+  return mr_llvm.BuildNSWMul(function->builder, first, mr_llvm_index(function, step), "");
+}
+
+// Opens code that runs only if `left` equals `right`, and returns the block that follows it.
+static LLVMBasicBlockRef begin_if_equal(mr_emitter *emitter, LLVMValueRef left, LLVMValueRef right,
+                                        int *out_outer_scope) {
+  mr_llvm_function *function = emitter->function;
+  LLVMBasicBlockRef then = mr_llvm_new_block(function);
+  LLVMBasicBlockRef after = mr_llvm_new_block(function);
+  LLVMValueRef is_equal = mr_llvm.BuildICmp(function->builder, LLVMIntEQ, left, right, "");
+  mr_llvm.BuildCondBr(function->builder, is_equal, then, after);
+  mr_llvm_continue_in(function, then);
+  *out_outer_scope = mr_emitter_open_scope(emitter);
+  return after;
+}
+
+static void end_if(mr_emitter *emitter, LLVMBasicBlockRef after, int outer_scope) {
+  mr_emitter_close_scope(emitter, outer_scope);
+  mr_llvm.BuildBr(emitter->function->builder, after);
+  mr_llvm_continue_in(emitter->function, after);
+}
+
+// A loop over the task's share or the caller's bounds. Whoever reaches the end does the remainder.
+static void emit_shared_level(const nest_emitter *n, int level, int64_t extent, int step) {
+  mr_emitter *emitter = n->emitter;
+  const mr_llvm_function *function = emitter->function;
+  LLVMValueRef whole = mr_llvm_index(function, extent / step * step);
+  LLVMValueRef reached = NULL;
+  LLVMValueRef goal = NULL;
+  if (n->share.bounds) {
+    reached = n->share.bounds[2 * level + 1];
+    goal = mr_llvm_index(function, extent);
+    LLVMValueRef end =
+        mr_llvm_intrinsic(function, "llvm.smin", 2, (LLVMValueRef[]){reached, whole});
+    emit_loop(n, level, n->share.bounds[2 * level], end, step);
+  } else {
+    reached = mr_llvm.BuildAdd(function->builder, n->share.task, mr_llvm_index(function, 1), "");
+    goal = n->share.task_count;
+    emit_loop(n, level, share_bound(n, n->share.task, extent / step, step),
+              share_bound(n, reached, extent / step, step), step);
+  }
+  if (extent % step == 0) return;
+  int outer_scope = 0;
+  LLVMBasicBlockRef after = begin_if_equal(emitter, reached, goal, &outer_scope);
+  emit_iteration(n, level, (mr_index_value){.offset = extent / step * step}, (int)(extent % step));
+  end_if(emitter, after, outer_scope);
+}
+
+static void emit_level(const nest_emitter *n, int level) {
+  mr_emitter *emitter = n->emitter;
+  const mr_nest *nest = emitter->nest;
+  if (level == nest->loops.count) {
+    emit_body(emitter);
+    return;
+  }
+  const mr_node *variable = nest->loops.items[level];
+  int64_t extent = mr_extent(variable);
+  int step = variable == nest->vector.variable ? nest->vector.lanes : 1;
+  if (n->share.bounds || (n->share.task && variable == nest->parallel)) {
+    emit_shared_level(n, level, extent, step);
+    return;
+  }
+  int64_t done = 0;
+  if (!emitter->loops->is_unrolled && extent / step > 1) {
+    done = extent / step * step;
+    emit_loop(n, level, mr_llvm_index(emitter->function, 0), mr_llvm_index(emitter->function, done),
+              step);
+  }
+  for (; done < extent; done += step) {
+    emit_iteration(n, level, (mr_index_value){.offset = done}, (int)mr_min(step, extent - done));
+  }
+}
+
+static mr_emitter *create_emitter(mr_arena *scratch, mr_llvm_function *function,
+                                  const mr_loops *loops, mr_view *views) {
+  mr_emitter *emitter = MR_NEW(scratch, mr_emitter);
+  emitter->function = function;
+  emitter->arena = scratch;
+  emitter->loops = loops;
+  emitter->views = views;
+  emitter->marks = MR_NEW_ARRAY(scratch, int, loops->graph->node_count);
+  emitter->emit_reduce = mr_emit_reduce;
+  mr_emitter_open_scope(emitter);
+  return emitter;
+}
+
+void mr_emit_loops(mr_arena *scratch, mr_llvm_function *function, const mr_loops *loops,
+                   mr_view *views, mr_loop_share share) {
+  mr_emitter *emitter = create_emitter(scratch, function, loops, views);
+  for (int i = 0; i < loops->nests.count; i++) {
+    emitter->nest = &loops->nests.items[i];
+    nest_emitter n = {emitter, share};
+    mr_nest_roots(scratch, emitter->nest, &n.roots);
+    if (!share.task || emitter->nest->parallel) {
+      emit_level(&n, 0);
+      continue;
+    }
+    int outer_scope = 0;
+    LLVMBasicBlockRef after =
+        begin_if_equal(emitter, share.task, mr_llvm_index(function, 0), &outer_scope);
+    emit_level(&n, 0);
+    end_if(emitter, after, outer_scope);
+  }
+}
+
+LLVMValueRef mr_emit_expression(mr_arena *scratch, mr_llvm_function *function,
+                                const mr_loops *loops, const mr_node *root, mr_view *views,
+                                int variable_count, const LLVMValueRef *variables) {
+  mr_emitter *emitter = create_emitter(scratch, function, loops, views);
+  for (int i = 0; i < variable_count; i++) {
+    emitter->bindings[i] =
+        mr_emitter_new_binding(emitter, (mr_index_value){.base = variables[i], .lanes = 1});
+  }
+  return mr_emit_value(emitter, root);
+}

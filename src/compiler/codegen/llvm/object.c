@@ -1,0 +1,88 @@
+#include "compiler/codegen/llvm/object.h"
+
+#include "compiler/codegen/llvm/emit_routine.h"
+
+// The emitter has already vectorised, unrolled and hoisted, so only cleaning up is left.
+static const char pipeline[] =
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm))";
+
+#define DEFER(arena, dispose, resource) \
+  mr_arena_defer(arena, (void (*)(void *))mr_llvm.dispose, resource)
+
+static mr_status take_error(const char *activity, char *message) {
+  mr_status status = mr_status_create(MR_INTERNAL, "LLVM failed in %s: %s", activity, message);
+  mr_llvm.DisposeMessage(message);
+  return status;
+}
+
+static mr_status optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+  char *message = NULL;
+  if (mr_llvm.VerifyModule(module, LLVMReturnStatusAction, &message))
+    return take_error("verifying", message);
+  mr_llvm.DisposeMessage(message);
+  LLVMPassBuilderOptionsRef options = mr_llvm.CreatePassBuilderOptions();
+  LLVMErrorRef error = mr_llvm.RunPasses(module, pipeline, machine, options);
+  mr_llvm.DisposePassBuilderOptions(options);
+  if (!error) return MR_OK;
+  message = mr_llvm.GetErrorMessage(error);
+  mr_status status = mr_status_create(MR_INTERNAL, "LLVM failed in optimizing: %s", message);
+  mr_llvm.DisposeErrorMessage(message);
+  return status;
+}
+
+// Without this, LLVM splits 512-bit vectors on CPUs that prefer shorter ones.
+static void allow_full_vectors(const mr_llvm_function *function) {
+  static const char key[] = "min-legal-vector-width";
+  LLVMAttributeRef attribute =
+      mr_llvm.CreateStringAttribute(function->context, key, sizeof key - 1, "512", 3);
+  mr_llvm.AddAttributeAtIndex(function->value, LLVMAttributeFunctionIndex, attribute);
+}
+
+static mr_status compile(mr_object_job *job, mr_arena *scratch) {
+  const mr_target *target = job->target;
+  LLVMTargetMachineRef machine =
+      mr_llvm.CreateTargetMachine(target->llvm, target->triple, target->cpu, target->features,
+                                  LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelSmall);
+  DEFER(scratch, DisposeTargetMachine, machine);
+  mr_llvm_function function = {target, mr_llvm.ContextCreate()};
+  DEFER(scratch, ContextDispose, function.context);
+  function.builder = mr_llvm.CreateBuilderInContext(function.context);
+  DEFER(scratch, DisposeBuilder, function.builder);
+  function.module = mr_llvm.ModuleCreateWithNameInContext("meshrun", function.context);
+  mr_llvm.SetTarget(function.module, target->triple);
+  LLVMTargetDataRef layout = mr_llvm.CreateTargetDataLayout(machine);
+  mr_llvm.SetModuleDataLayout(function.module, layout);
+  mr_llvm.DisposeTargetData(layout);
+
+  for (int i = 0; i < job->routines.count; i++) {
+    mr_arena *routine_scratch = mr_arena_create_child(scratch);
+    mr_emit_routine(routine_scratch, &function, job->plan, job->routines.items[i]);
+    allow_full_vectors(&function);
+    mr_arena_destroy(routine_scratch);
+  }
+  MR_TRY(optimize(function.module, machine));
+  char *message = NULL;
+  if (job->dump_path && mr_llvm.PrintModuleToFile(function.module, job->dump_path, &message)) {
+    return take_error("writing a dump", message);
+  }
+  LLVMMemoryBufferRef object = NULL;
+  if (mr_llvm.TargetMachineEmitToMemoryBuffer(machine, function.module, LLVMObjectFile, &message,
+                                              &object)) {
+    return take_error("emitting code", message);
+  }
+  DEFER(job->arena, DisposeMemoryBuffer, object);
+  job->object = (mr_bytes){mr_llvm.GetBufferStart(object), mr_llvm.GetBufferSize(object)};
+  return MR_OK;
+}
+
+static mr_status compile_guarded(void *state) {
+  mr_object_job *job = state;
+  mr_arena *scratch = mr_arena_create_child(job->arena);
+  mr_status status = compile(job, scratch);
+  mr_arena_destroy(scratch);
+  return status;
+}
+
+void mr_compile_object(mr_object_job *job) {
+  job->status = mr_guard(compile_guarded, job);
+}

@@ -1,0 +1,236 @@
+#include "compiler/loops/schedule.h"
+
+#include "base/hash.h"
+#include "compiler/loops/estimate.h"
+#include "compiler/loops/partition.h"
+
+enum {
+  SHORTEST_VECTOR_ROW = 4,  // Shorter rows spend more on shuffles than vectors save.
+  LONGEST_UNROLLED_AXIS = 8,
+  MOST_NODES_UNROLLED = 1200,
+  TIME_PER_TASK = 12000,  // About 1.5 us, a few times what it costs to hand a task over.
+  TILE_BYTES = 128,
+};
+
+int mr_row_lanes(int64_t row_length, mr_element_type type, int vector_bytes) {
+  if (row_length < SHORTEST_VECTOR_ROW) return 1;
+  return (int)mr_min(row_length, vector_bytes / mr_max(mr_traits(type)->size, 4));
+}
+
+// Lanes of the width that most of the arithmetic has. Wider types then take two registers.
+static int native_lanes(const mr_nest *nest, int vector_bytes) {
+  int counts[sizeof(double) + 1] = {0};
+  for (int i = 0; i < nest->nodes.count; i++) {
+    const mr_node *node = nest->nodes.items[i];
+    if (node->variables && node->type != MR_BOOL) counts[mr_traits(node->type)->size]++;
+  }
+  int size = counts[8] > counts[4] ? 8 : 4;
+  if (!counts[8] && !counts[4] && (counts[2] || counts[1])) size = counts[2] ? 2 : 1;
+  return (int)mr_max(vector_bytes / size, 2);
+}
+
+static double arithmetic_per_load(const mr_nest *nest) {
+  int arithmetic = 0;
+  int loads = 1;
+  for (int i = 0; i < nest->nodes.count; i++) {
+    const mr_node *node = nest->nodes.items[i];
+    loads += node->kind == MR_NODE_LOAD;
+    arithmetic += node->variables && node->kind < MR_NODE_VARIABLE;
+  }
+  return (double)arithmetic / loads;
+}
+
+static mr_vector_plan unrolled_plan(const mr_nest *nest, int vector_bytes) {
+  enum { HEAVY = 10 };
+  if (!nest->loops.count) return (mr_vector_plan){NULL, 1};
+  mr_node *last = nest->loops.items[nest->loops.count - 1];
+  mr_element_type type = nest->writes.items[0].stores[0].value->type;
+  int lanes = mr_row_lanes(mr_extent(last), type, vector_bytes);
+  // Heavy arithmetic repays the packing of even a short row.
+  if (lanes == 1 && arithmetic_per_load(nest) > HEAVY) lanes = (int)mr_extent(last);
+  if (lanes == 1 || (nest->ordered & last->variables)) return (mr_vector_plan){NULL, 1};
+  return (mr_vector_plan){last, lanes};
+}
+
+bool mr_schedule_unrolled(mr_loops *loops, int vector_bytes, double largest_size) {
+  double size = 0;
+  for (mr_nest *nest = loops->nests.items; nest < loops->nests.items + loops->nests.count; nest++) {
+    nest->vector = unrolled_plan(nest, vector_bytes);
+    int lanes = nest->vector.variable ? nest->vector.lanes : native_lanes(nest, vector_bytes);
+    size += mr_estimate_nest(loops->graph, nest, nest->vector.variable, lanes).time;
+  }
+  // Without loops there is nothing to save by a call.
+  bool is_scalar = loops->nests.count == 1 && !loops->nests.items[0].loops.count &&
+                   !loops->nests.items[0].reduction_plans.count;
+  loops->is_unrolled = is_scalar || size <= largest_size;
+  loops->size = size;
+  loops->time = size;
+  loops->most_tasks = 1;
+  return loops->is_unrolled;
+}
+
+// Several vectors an iteration save loop overhead, and give the core independent chains of work.
+static int vectors_per_iteration(mr_estimate estimate) {
+  if (estimate.has_row_reduction) return 1;
+  if (estimate.accumulators) {
+    int vectors = (int)mr_max(8 / estimate.accumulators, 1);
+    while (vectors > 1 && estimate.size * vectors > 128) vectors /= 2;
+    return vectors;
+  }
+  if (estimate.size <= 6) return 4;
+  return estimate.size <= 60 && estimate.time > 4 * estimate.size ? 2 : 1;
+}
+
+static mr_estimate choose_vector_axis(mr_graph *graph, mr_nest *nest, int vector_bytes) {
+  int lanes = native_lanes(nest, vector_bytes);
+  mr_node *best = NULL;
+  double best_time = mr_estimate_nest(graph, nest, NULL, lanes).time;
+  for (int i = nest->loops.count - 1; i >= 0; i--) {
+    mr_node *variable = nest->loops.items[i];
+    if (nest->ordered & variable->variables) continue;
+    // An outer axis must win clearly, since it walks memory in a worse order.
+    double penalty = i == nest->loops.count - 1 ? 1 : 1.25;
+    double time = mr_estimate_nest(graph, nest, variable, lanes).time * penalty;
+    if (time >= best_time) continue;
+    best = variable;
+    best_time = time;
+  }
+  mr_estimate estimate = mr_estimate_nest(graph, nest, best, lanes);
+  int64_t width = best ? mr_min(mr_extent(best), lanes * vectors_per_iteration(estimate)) : 1;
+  nest->vector = (mr_vector_plan){best, (int)width};
+  return estimate;
+}
+
+static bool can_unroll(const mr_nest *nest, const mr_node *variable) {
+  return mr_extent(variable) <= LONGEST_UNROLLED_AXIS && !(nest->ordered & variable->variables) &&
+         nest->nodes.count * mr_extent(variable) <= MOST_NODES_UNROLLED;
+}
+
+// Short minor axes, such as the 3 of a point, are unrolled so that the next axis fills the lanes.
+static void unroll_minor_axes(mr_graph *graph, mr_nest *nest, int vector_bytes) {
+  mr_nest unrolled = *nest;
+  double best_time = -1;
+  while (unrolled.loops.count > 1 &&
+         can_unroll(&unrolled, unrolled.loops.items[unrolled.loops.count - 1])) {
+    if (best_time < 0) best_time = choose_vector_axis(graph, nest, vector_bytes).time;
+    unrolled = mr_nest_unroll(graph, &unrolled, unrolled.loops.items[unrolled.loops.count - 1]);
+    double time = choose_vector_axis(graph, &unrolled, vector_bytes).time;
+    if (time >= best_time) continue;
+    best_time = time;
+    *nest = unrolled;
+  }
+}
+
+// Whether a load runs across rows as the last loop runs along them, as in a transpose.
+static bool reads_across_rows(const mr_nest *nest, const mr_node *last) {
+  for (int i = 0; i < nest->nodes.count; i++) {
+    const mr_node *load = nest->nodes.items[i];
+    int64_t stride = 0;
+    if (load->kind != MR_NODE_LOAD || !mr_index_stride(load->operands[0], last, &stride)) continue;
+    if (stride * mr_traits(load->type)->size >= TILE_BYTES) return true;
+  }
+  return false;
+}
+
+// Walks a transposing nest in strips, so that each cache line is used up before it is evicted.
+static void append_tiled(mr_graph *graph, const mr_nest *nest, mr_nest_list *pieces) {
+  mr_node *last = nest->loops.count > 1 ? nest->loops.items[nest->loops.count - 1] : NULL;
+  int64_t width = TILE_BYTES / mr_traits(nest->writes.items[0].stores[0].value->type)->size;
+  bool is_plain = !nest->ordered && !nest->conflicting;
+  for (int i = 0; i < nest->nodes.count; i++)
+    is_plain &= nest->nodes.items[i]->kind != MR_NODE_REDUCE;
+  if (!last || !is_plain || mr_extent(last) < 4 * width || !reads_across_rows(nest, last)) {
+    MR_PUSH(graph->arena, pieces, *nest);
+    return;
+  }
+  int64_t covered = mr_extent(last) / width * width;
+  if (covered < mr_extent(last)) {
+    mr_node *rest = mr_index_variable(graph, (int)last->bits, mr_extent(last) - covered);
+    MR_PUSH(graph->arena, pieces,
+            mr_nest_substitute(graph, nest, last, mr_index_affine(graph, rest, 1, covered)));
+  }
+  mr_node *whole = mr_index_variable(graph, (int)last->bits, covered);
+  mr_nest tiled = mr_nest_substitute(graph, nest, last, whole);
+  if (mr_nest_split(graph, &tiled, whole, width, &tiled)) {
+    mr_node **strip = &tiled.loops.items[tiled.loops.count - 2];
+    mr_node *rows = strip[-1];
+    strip[-1] = *strip;
+    *strip = rows;
+  }
+  MR_PUSH(graph->arena, pieces, tiled);
+}
+
+static int64_t iterations(const mr_nest *nest, const mr_node *variable) {
+  return mr_extent(variable) / (variable == nest->vector.variable ? nest->vector.lanes : 1);
+}
+
+// The outermost loop that divides evenly enough, or else the longest.
+static void choose_parallel_axis(mr_nest *nest) {
+  enum { ENOUGH_ITERATIONS = 8 };
+  int64_t most = 1;
+  for (int i = 0; i < nest->loops.count && most < ENOUGH_ITERATIONS; i++) {
+    mr_node *variable = nest->loops.items[i];
+    if ((nest->ordered | nest->conflicting) & variable->variables) continue;
+    if (iterations(nest, variable) <= most) continue;
+    nest->parallel = variable;
+    most = iterations(nest, variable);
+  }
+}
+
+void mr_schedule_loops(mr_loops *loops, int vector_bytes) {
+  mr_graph *graph = loops->graph;
+  mr_nest_list pieces = {0};
+  for (int i = 0; i < loops->nests.count; i++) {
+    mr_nest nest = loops->nests.items[i];
+    mr_split_variables(graph, &nest);
+    unroll_minor_axes(graph, &nest, vector_bytes);
+    mr_cut_nest(graph, &nest, &pieces);
+  }
+  *loops = (mr_loops){.graph = graph};
+  for (int i = 0; i < pieces.count; i++) {
+    if (pieces.count > 1) unroll_minor_axes(graph, &pieces.items[i], vector_bytes);
+    append_tiled(graph, &pieces.items[i], &loops->nests);
+  }
+
+  int64_t most_iterations = 1;
+  for (mr_nest *nest = loops->nests.items; nest < loops->nests.items + loops->nests.count; nest++) {
+    loops->time += choose_vector_axis(graph, nest, vector_bytes).time;
+    loops->size += 20 + 3 * nest->nodes.count;
+    choose_parallel_axis(nest);
+    if (nest->parallel) most_iterations = mr_max(most_iterations, iterations(nest, nest->parallel));
+  }
+  double worthwhile = loops->time / TIME_PER_TASK;
+  loops->most_tasks = worthwhile < (double)most_iterations ? (int64_t)worthwhile : most_iterations;
+  if (loops->most_tasks > 1) return;
+  loops->most_tasks = 1;
+  for (int i = 0; i < loops->nests.count; i++) loops->nests.items[i].parallel = NULL;
+}
+
+bool mr_schedule_tile(mr_loops *loops, int vector_bytes, int most_lanes) {
+  mr_nest *nest = &loops->nests.items[0];
+  if (loops->nests.count != 1 || nest->loops.count != 2) return false;
+  mr_node *columns = nest->loops.items[1];
+  for (int i = 0; i < nest->nodes.count; i++) {
+    const mr_node *node = nest->nodes.items[i];
+    int64_t stride = 0;
+    if (node->kind == MR_NODE_REDUCE) return false;
+    if (node->kind != MR_NODE_LOAD) continue;
+    if (!mr_index_stride(node->operands[0], columns, &stride) || stride < 0 || stride > 2)
+      return false;
+  }
+  if (mr_nest_is_irregular_in(nest, columns)) return false;
+  int64_t lanes =
+      mr_min(mr_min(2 * native_lanes(nest, vector_bytes), most_lanes), mr_extent(columns));
+  nest->vector = (mr_vector_plan){columns, (int)lanes};
+  loops->size = 20 + 3 * nest->nodes.count;
+  loops->most_tasks = 1;
+  return true;
+}
+
+uint64_t mr_loops_hash(const mr_loops *loops) {
+  uint64_t hash = (uint64_t)loops->most_tasks;
+  for (int i = 0; i < loops->nests.count; i++) {
+    hash = mr_hash_combine(hash, mr_nest_hash(&loops->nests.items[i]));
+  }
+  return hash;
+}
