@@ -7,4 +7,7 @@
 // Needs a guard. The error names the op, its source line and what was expected.
 mr_status mr_verify_module(const mr_module *module);
 
+// One op's result types and rule, without dominance or what its regions hold. Needs a guard.
+mr_status mr_verify_op(const mr_module *module, const mr_op *op);
+
 #endif

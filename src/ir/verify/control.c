@@ -50,7 +50,12 @@ static mr_status expect_callable(const mr_checker *check, const char *attribute)
   const char *name = mr_get_text(check->op->attributes, attribute, "");
   const mr_function *callee = mr_module_find_function(check->module, name);
   MR_REQUIRE(callee, "expected a function @%s, but found none", name);
-  MR_TRY(expect_arguments(check, "callee's arguments", callee->body));
+  MR_TRY(
+      mr_expect_count(check, "operands", check->op->operand_count, callee->body->arguments.count));
+  for (int i = 0; i < check->op->operand_count; i++) {
+    MR_TRY(
+        mr_expect_type(check, "the operand", check->in[i], callee->body->arguments.items[i]->type));
+  }
   MR_TRY(mr_expect_count(check, "results", check->op->result_count, callee->results.count));
   for (int i = 0; i < callee->results.count; i++) {
     MR_TRY(mr_expect_type(check, "the result", check->out[i], callee->results.items[i].type));

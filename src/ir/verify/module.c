@@ -8,7 +8,7 @@ typedef struct verifier {
   mr_arena *arena;
   const mr_module *module;
   const mr_op_rule *rules[MR_OP_COUNT];
-  bool *is_visible;  // By value.
+  bool *is_visible;  // By value. NULL where dominance is not checked.
   MR_LIST(const mr_type *) types;
 } verifier;
 
@@ -64,7 +64,7 @@ static const char *type_fault(const mr_type *type) {
 
 static mr_status define(verifier *state, const mr_op *owner, int count, mr_value *const *values) {
   for (int i = 0; i < count; i++) {
-    state->is_visible[values[i]->id] = true;
+    if (state->is_visible) state->is_visible[values[i]->id] = true;
     const char *fault = type_fault(values[i]->type);
     if (!fault) continue;
     const char *found = mr_type_text(state->arena, values[i]->type);
@@ -134,7 +134,7 @@ static mr_status verify_function(verifier *state, const mr_function *function) {
                           function->results.count, types);
 }
 
-static mr_status verify_all(verifier *state) {
+static void index_rules(verifier *state) {
   static const mr_op_rule *const tables[] = {
       mr_collective_rules, mr_control_rules,   mr_elementwise_rules, mr_indexing_rules,
       mr_movement_rules,   mr_numerical_rules, mr_product_rules,     mr_reduction_rules};
@@ -142,6 +142,10 @@ static mr_status verify_all(verifier *state) {
     for (const mr_op_rule *rule = tables[i]; rule->opcode; rule++)
       state->rules[rule->opcode] = rule;
   }
+}
+
+static mr_status verify_all(verifier *state) {
+  index_rules(state);
   state->is_visible = MR_NEW_ARRAY(state->arena, bool, state->module->value_count);
   MR_TRY(verify_block(state, state->module->globals));
   for (int i = 0; i < state->module->functions.count; i++) {
@@ -154,6 +158,15 @@ static mr_status verify_all(verifier *state) {
 mr_status mr_verify_module(const mr_module *module) {
   verifier state = {mr_arena_create_child(module->arena), module};
   mr_status status = verify_all(&state);
+  mr_arena_destroy(state.arena);
+  return status;
+}
+
+mr_status mr_verify_op(const mr_module *module, const mr_op *op) {
+  verifier state = {mr_arena_create_child(module->arena), module};
+  index_rules(&state);
+  mr_status status = define(&state, op, op->result_count, op->results);
+  if (!status) status = apply_rule(&state, op);
   mr_arena_destroy(state.arena);
   return status;
 }
