@@ -23,7 +23,7 @@ mr_status mr_fft_pass(mr_context *context, const mr_kernel_call *call) {
                             : mr_divide_up(pass->outer, lanes);
   mr_shared_work work = {.item_count = group_count,
                          .item_cost = pass->length * point_cost,
-                         .scratch_size = (size_t)(2 * (pass->length + 1) * lanes * pass->real_size),
+                         .scratch_size = mr_fft_scratch_size(pass, lanes),
                          .run = transform_groups,
                          .state = &run};
   return mr_share_work(context, &work);

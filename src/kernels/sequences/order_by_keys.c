@@ -73,8 +73,13 @@ static void order_rows(const void *state, int64_t first, int64_t end, void *scra
   int64_t kept = run->parameters->kept;
   int64_t operand_count = run->parameters->operand_count;
   int64_t *spare = scratch;
+  int64_t *results = run->buffers[operand_count];
+  if (operand_count == 1) {
+    first += run->key_functions->select_from_short_rows(
+        row_keys(run, 0, first), end - first, length, kept, scratch, results + first * kept);
+  }
   for (int64_t row = first; row < end; row++) {
-    int64_t *result = (int64_t *)run->buffers[operand_count] + row * kept;
+    int64_t *result = results + row * kept;
     if (kept == length) {
       for (int64_t i = 0; i < length; i++) result[i] = i;
       order_positions(run, row, 0, result, length, length, spare);
@@ -97,6 +102,9 @@ mr_status mr_order_by_keys(mr_context *context, const mr_kernel_call *call) {
                    .position_bits = bit_width((uint64_t)parameters->length - 1)};
   size_t list_count = parameters->kept == parameters->length ? 1 : 2;
   size_t scratch_size = list_count * (size_t)parameters->length * sizeof(int64_t);
+  if (parameters->length <= MR_LONGEST_LANE_ROW) {
+    scratch_size = (size_t)(parameters->length * parameters->key_size * run.key_functions->lanes);
+  }
   if (parameters->kept >= MR_SHORTEST_SHARED_SORT &&
       mr_rows_are_few(context, parameters->row_count)) {
     void *scratch = NULL;

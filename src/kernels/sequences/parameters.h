@@ -96,7 +96,7 @@ typedef struct mr_fft_parameters {
   int64_t divisor;  // Of the results.
   // Where the form's own roots start. For even reals: those of order 2n, to the powers 0 to n / 2.
   // For a first half: [n, MR_FFT_COLUMN_GROUP] for the columns of the first group, and then
-  // [groups, n] for the first column of each group.
+  // [groups, n] for the first column of each group, with n in the order that the stages leave.
   int64_t first_form_root;
   int64_t stage_count;
   mr_fft_stage stages[MR_FFT_MOST_STAGES];

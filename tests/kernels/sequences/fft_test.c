@@ -100,9 +100,8 @@ static void check_pass(mr_arena *parent, pass_case test) {
                          ? pass->outer * mr_divide_up(inner, build->lanes)
                          : mr_divide_up(count, build->lanes);
     void *buffers[] = {source, (void *)plan.roots->data, (void *)plan.slots->data, results[i]};
-    build->transform(
-        pass, buffers, 0, groups,
-        mr_test_scratch(arena, 2 * (pass->length + 1) * build->lanes * pass->real_size));
+    build->transform(pass, buffers, 0, groups,
+                     mr_test_scratch(arena, mr_fft_scratch_size(pass, build->lanes)));
   }
   for (int64_t i = count - 1; i >= 0; i -= 1 + pass->length / 10) {
     sequence from = {type, source, i / inner * inner * test.source_count + i % inner, inner,

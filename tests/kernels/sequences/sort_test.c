@@ -165,6 +165,27 @@ static void test_shortlists_hold_the_least_keys(mr_arena *arena) {
   }
 }
 
+static void test_every_build_selects_from_short_rows(mr_arena *arena) {
+  enum { ROWS = 19 };
+  for (int i = 0; i < 300; i++) {
+    int64_t size = i % 2 ? 4 : 8;
+    int64_t length = 16 + i / 8;
+    int64_t kept = 1 + i / 2 % 8;
+    void *keys = make_keys(arena, (pattern)(i % PATTERN_COUNT), size, ROWS * length);
+    record *expected = sort_plainly(arena, keys, NULL, size, ROWS, length);
+    const mr_sequence_functions *build = NULL;
+    for (int b = 0; (build = mr_test_sequence_build(b, size)); b++) {
+      int64_t *positions = mr_test_scratch(arena, (size_t)(ROWS * kept * 8));
+      void *scratch = mr_test_scratch(arena, (size_t)(length * size * build->lanes));
+      int64_t rows = build->select_from_short_rows(keys, ROWS, length, kept, scratch, positions);
+      assert_int_equal(rows, ROWS - ROWS % build->lanes);
+      for (int64_t j = 0; j < rows * kept; j++) {
+        assert_int_equal(positions[j], expected[j / kept * length + j % kept].position);
+      }
+    }
+  }
+}
+
 static void check_order(mr_arena *arena, mr_thread_pool *pool, pattern pattern,
                         mr_order_parameters parameters) {
   int64_t size = parameters.key_size;
@@ -242,6 +263,7 @@ int main(void) {
       arena_test(test_threads_share_rows_or_a_row),
       arena_test(test_tied_keys_keep_their_order),
       arena_test(test_shortlists_hold_the_least_keys),
+      arena_test(test_every_build_selects_from_short_rows),
       arena_test(test_orders_are_stable),
       arena_test(test_comparators_order_stably),
       arena_test(test_inconsistent_comparators_give_one_permutation),

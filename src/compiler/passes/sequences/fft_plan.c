@@ -79,22 +79,6 @@ static void add_stage_roots(root_list *list, mr_fft_stage *stage) {
   }
 }
 
-static void add_form_roots(root_list *list, mr_fft_parameters *pass, bool is_inverse) {
-  int64_t length = pass->length;
-  pass->first_form_root = list->roots.count;
-  if (pass->form == MR_FFT_FIRST_HALF) {
-    int64_t order = length * pass->inner;
-    int64_t sign = is_inverse ? -1 : 1;
-    for (int64_t k = 0; k < length; k++) add_powers(list, order, sign * k, 0, MR_FFT_COLUMN_GROUP);
-    for (int64_t column = 0; column < pass->inner; column += MR_FFT_COLUMN_GROUP) {
-      add_powers(list, order, sign * column, 0, length);
-    }
-  } else if (pass->form == MR_FFT_FROM_EVEN_REALS || pass->form == MR_FFT_TO_EVEN_REALS) {
-    add_powers(list, 2 * length, 1, 0, length / 2 + 1);
-  }
-  if (list->roots.count == 0) add_powers(list, 1, 0, 0, 1);  // No operand is empty.
-}
-
 // The stages leave each result at its index with the digits reversed.
 static int64_t place_of_result(const mr_fft_parameters *pass, int64_t k) {
   int64_t place = 0;
@@ -103,6 +87,30 @@ static int64_t place_of_result(const mr_fft_parameters *pass, int64_t k) {
     k /= pass->stages[i].radix;
   }
   return place;
+}
+
+static void add_column_roots(root_list *list, const mr_fft_parameters *pass, bool is_inverse) {
+  int64_t length = pass->length;
+  int64_t order = length * pass->inner;
+  int64_t *powers = MR_NEW_ARRAY(list->arena, int64_t, length);
+  // Point k of the stages is point length - k of an inverse, whose roots turn the other way.
+  for (int64_t k = 1; k < length; k++)
+    powers[place_of_result(pass, k)] = is_inverse ? k - length : k;
+  for (int64_t i = 0; i < length; i++) add_powers(list, order, powers[i], 0, MR_FFT_COLUMN_GROUP);
+  for (int64_t column = 0; column < pass->inner; column += MR_FFT_COLUMN_GROUP) {
+    for (int64_t i = 0; i < length; i++) {
+      MR_PUSH(list->arena, &list->roots, mr_unit_root(column * powers[i], order));
+    }
+  }
+}
+
+static void add_form_roots(root_list *list, mr_fft_parameters *pass, bool is_inverse) {
+  pass->first_form_root = list->roots.count;
+  if (pass->form == MR_FFT_FIRST_HALF) add_column_roots(list, pass, is_inverse);
+  if (pass->form == MR_FFT_FROM_EVEN_REALS || pass->form == MR_FFT_TO_EVEN_REALS) {
+    add_powers(list, 2 * pass->length, 1, 0, pass->length / 2 + 1);
+  }
+  if (list->roots.count == 0) add_powers(list, 1, 0, 0, 1);  // No operand is empty.
 }
 
 static const mr_attribute *make_slots(mr_arena *arena, const mr_fft_parameters *pass,

@@ -75,7 +75,7 @@ static mr_op *call_order_kernel(const mr_builder *builder, const char *kernel, i
 }
 
 static bool is_worth_selecting(int64_t kept, int64_t length) {
-  return length > 32 && kept <= length / 8;
+  return length >= 8 && kept <= length / (kept <= 8 ? 4 : 8);
 }
 
 static mr_value *as_positions(const mr_builder *builder, mr_value *integers, int64_t length) {
@@ -153,7 +153,9 @@ static void drop_position_criteria(sort *sort) {
 
 // The operand whose keys alone need sorting, or -1.
 static int find_lone_operand(const sort *sort) {
-  if (sort->criteria.count != 1 || is_worth_selecting(sort->kept, sort->length)) return -1;
+  // Keys alone sort so quickly that selecting pays only in long rows.
+  bool selects = sort->length > 128 && is_worth_selecting(sort->kept, sort->length);
+  if (sort->criteria.count != 1 || selects) return -1;
   int operand = mr_criterion_operand(sort->op->regions[0], &sort->criteria.items[0]);
   if (operand < 0 || !mr_has_keys(sort->rows[operand]->type->element)) return -1;
   for (int i = 0; i < sort->op->result_count; i++) {

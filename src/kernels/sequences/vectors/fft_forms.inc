@@ -31,40 +31,54 @@ MR_ALWAYS_INLINE complex_vector load_complex(const real *address) {
   return separate(mr_vector_load(address), mr_vector_load(address + LANES));
 }
 
-// Strides count reals, here and below.
-static void load_columns(const fft_group *group, const real *source, int64_t stride) {
+// These two move `count` neighbouring groups, whose scratch follows that of the first. Only a lone
+// group may be narrow. Strides count reals.
+static void load_columns(const fft_group *group, int64_t count, const real *source,
+                         int64_t stride) {
   complex_vector *points = group->points;
   int64_t length = group->pass->length;
-  if (group->width == LANES) {
-    for (int64_t i = 0; i < length; i++) points[i] = load_complex(source + i * stride);
+  if (group->width < LANES) {
+    int first_count = (int)mr_min(2 * group->width, LANES);
+    int last_count = 2 * group->width - first_count;
+    for (int64_t i = 0; i < length; i++, source += stride) {
+      points[i] = separate(mr_load_first(source, first_count),
+                           mr_load_first(source + first_count, last_count));
+    }
     return;
   }
-  int first_count = (int)mr_min(2 * group->width, LANES);
-  int last_count = 2 * group->width - first_count;
-  for (int64_t i = 0; i < length; i++, source += stride) {
-    points[i] = separate(mr_load_first(source, first_count),
-                         mr_load_first(source + first_count, last_count));
+  for (int64_t i = 0; i < length; i++) {
+    MR_UNROLL for (int j = 0; j < MR_FFT_TILE_GROUPS; j++) {
+      if (j >= count) break;
+      points[j * (length + 1) + i] = load_complex(source + i * stride + j * 2 * LANES);
+    }
   }
 }
 
-static void store_columns(const fft_group *group, real *result, int64_t stride) {
+MR_ALWAYS_INLINE void store_complex(real *address, const real_vector *parts, real scale) {
+  real_vector first = SHUFFLE(parts[0], parts[1], FIRST_COLUMNS) * scale;
+  real_vector last = SHUFFLE(parts[0], parts[1], LAST_COLUMNS) * scale;
+  mr_vector_store(address, first);
+  mr_vector_store(address + LANES, last);
+}
+
+static void store_columns(const fft_group *group, int64_t count, real *result, int64_t stride) {
   const fft_group from = *group;
   int64_t length = from.pass->length;
+  if (from.width < LANES) {
+    for (int64_t i = 0; i < length; i++) {
+      real staged[2 * LANES];
+      store_complex(staged, from.reals + from.slots[2 * i], from.scale);
+      MR_UNROLL for (int j = 0; j < LANES - 1; j++) {
+        if (j < from.width) memcpy(result + i * stride + 2 * j, staged + 2 * j, sizeof(root));
+      }
+    }
+    return;
+  }
   for (int64_t i = 0; i < length; i++) {
     const real_vector *parts = from.reals + from.slots[2 * i];
-    real_vector first = SHUFFLE(parts[0], parts[1], FIRST_COLUMNS) * from.scale;
-    real_vector last = SHUFFLE(parts[0], parts[1], LAST_COLUMNS) * from.scale;
-    real *row = result + i * stride;
-    if (from.width == LANES) {
-      mr_vector_store(row, first);
-      mr_vector_store(row + LANES, last);
-      continue;
-    }
-    real staged[2 * LANES];
-    mr_vector_store(staged, first);
-    mr_vector_store(staged + LANES, last);
-    MR_UNROLL for (int j = 0; j < LANES - 1; j++) {
-      if (j < from.width) memcpy(row + 2 * j, staged + 2 * j, sizeof(root));
+    MR_UNROLL for (int j = 0; j < MR_FFT_TILE_GROUPS; j++) {
+      if (j >= count) break;
+      store_complex(result + i * stride + j * 2 * LANES, parts + j * 2 * (length + 1), from.scale);
     }
   }
 }
@@ -130,10 +144,10 @@ static void apply_column_roots(const fft_group *group, int64_t column) {
   const root *fine = group->roots + group->pass->first_form_root;
   const root *coarse = fine + (MR_FFT_COLUMN_GROUP + column / MR_FFT_COLUMN_GROUP) * length;
   fine += column % MR_FFT_COLUMN_GROUP;
-  for (int64_t k = 1; k < length; k++) {
-    complex_vector factor = rotate(load_complex(&fine[k * MR_FFT_COLUMN_GROUP].re), coarse[k]);
-    complex_vector *point = result_point(group, k);
-    *point = multiply(*point, factor);
+  complex_vector *points = group->points;
+  for (int64_t i = 1; i < length; i++) {
+    complex_vector factor = rotate(load_complex(&fine[i * MR_FFT_COLUMN_GROUP].re), coarse[i]);
+    points[i] = multiply(points[i], factor);
   }
 }
 
@@ -207,20 +221,28 @@ static void transform_rows(fft_group *group, const real *source, real *result, i
   store_rows(group, result + row * result_count, result_count, false);
 }
 
-static void transform_columns(fft_group *group, const real *source, real *result, int64_t number) {
-  const mr_fft_parameters *pass = group->pass;
+// Takes a tile of at most `count` groups, and returns how many that was.
+static int64_t transform_columns(fft_group *tile, const real *source, real *result, int64_t number,
+                                 int64_t count) {
+  const mr_fft_parameters *pass = tile->pass;
   int64_t groups_per_matrix = mr_divide_up(pass->inner, LANES);
   int64_t matrix = number / groups_per_matrix * 2 * pass->length * pass->inner;
   int64_t column = number % groups_per_matrix * LANES;
-  group->width = (int)mr_min(LANES, pass->inner - column);
-  load_columns(group, source + matrix + 2 * column, 2 * pass->inner);
-  transform_points(group);
-  if (pass->form == MR_FFT_COLUMNS) {
-    store_columns(group, result + matrix + 2 * column, 2 * pass->inner);
-    return;
+  tile->width = (int)mr_min(LANES, pass->inner - column);
+  count = mr_max(1, mr_min(count, (pass->inner - column) / LANES));
+  load_columns(tile, count, source + matrix + 2 * column, 2 * pass->inner);
+  fft_group group = *tile;
+  for (int64_t i = 0; i < count; i++, group.points += pass->length + 1) {
+    transform_points(&group);
+    if (pass->form != MR_FFT_FIRST_HALF) continue;
+    int64_t first = column + i * LANES;
+    apply_column_roots(&group, first);
+    store_rows(&group, result + matrix + 2 * first * pass->length, 2 * pass->length, true);
   }
-  apply_column_roots(group, column);
-  store_rows(group, result + matrix + 2 * column * pass->length, 2 * pass->length, true);
+  if (pass->form == MR_FFT_COLUMNS) {
+    store_columns(tile, count, result + matrix + 2 * column, 2 * pass->inner);
+  }
+  return count;
 }
 
 static void transform_groups(const mr_fft_parameters *pass, void *const *buffers, int64_t first,
@@ -232,11 +254,13 @@ static void transform_groups(const mr_fft_parameters *pass, void *const *buffers
                      .slots = buffers[2],
                      .points = scratch,
                      .scale = (real)(numerator / (double)pass->divisor)};
-  for (int64_t number = first; number < end; number++) {
+  int64_t tile_groups = mr_fft_tile_groups(pass, LANES);
+  for (int64_t number = first; number < end;) {
     if (mr_fft_reads_columns(pass->form)) {
-      transform_columns(&group, buffers[0], buffers[3], number);
+      int64_t count = mr_min(tile_groups, end - number);
+      number += transform_columns(&group, buffers[0], buffers[3], number, count);
     } else {
-      transform_rows(&group, buffers[0], buffers[3], number);
+      transform_rows(&group, buffers[0], buffers[3], number++);
     }
   }
 }

@@ -18,6 +18,9 @@ typedef struct mr_key_range {
   int depth;               // The number of splits that led here.
 } mr_key_range;
 
+// Selecting from a longer row than this never takes a lane for each row.
+#define MR_LONGEST_LANE_ROW 512
+
 // A running combination of elements, in the widest type of its kind.
 typedef union mr_scan_total {
   double real;
@@ -37,6 +40,20 @@ typedef struct mr_scan_functions {
   void (*accumulate)(mr_scan_total *totals, int64_t count);
 } mr_scan_functions;
 
+// Columns are moved several groups at a time, so that each visit to a far row is worth more.
+#define MR_FFT_TILE_GROUPS 4
+
+static inline int64_t mr_fft_tile_groups(const mr_fft_parameters *pass, int64_t lanes) {
+  enum { CACHED_BYTES = 256 * 1024 };
+  int64_t fitting = CACHED_BYTES / (2 * pass->length * lanes * pass->real_size);
+  return mr_fft_reads_columns(pass->form) ? mr_max(1, mr_min(fitting, MR_FFT_TILE_GROUPS)) : 1;
+}
+
+static inline size_t mr_fft_scratch_size(const mr_fft_parameters *pass, int64_t lanes) {
+  return (size_t)(mr_fft_tile_groups(pass, lanes) * 2 * (pass->length + 1) * lanes *
+                  pass->real_size);
+}
+
 typedef struct mr_sequence_functions {
   int lanes;
   void (*sort)(const mr_key_range *range);
@@ -51,9 +68,14 @@ typedef struct mr_sequence_functions {
   // `spare` has room for `count` keys.
   int64_t (*shortlist)(const void *keys, int64_t count, int64_t kept, bool keeps_ties, void *spare,
                        int64_t *out_positions);
+  // Gives the positions of the `kept` least keys, in stable order, for as many of the first rows as
+  // it returns: none, unless they are short and few keys are kept. `scratch` has room for `length`
+  // vectors.
+  int64_t (*select_from_short_rows)(const void *keys, int64_t row_count, int64_t length,
+                                    int64_t kept, void *scratch, int64_t *out_positions);
   mr_scan_functions scans[MR_SCAN_KIND_COUNT];
   // Runs a pass on groups of `lanes` rows, or columns of one matrix, from `first` to below `end`.
-  // `scratch` holds 2 * (length + 1) aligned vectors.
+  // `scratch` holds mr_fft_scratch_size aligned bytes.
   void (*transform)(const mr_fft_parameters *pass, void *const *buffers, int64_t first, int64_t end,
                     void *scratch);
 } mr_sequence_functions;

@@ -49,6 +49,7 @@ const mr_sequence_functions FUNCTIONS = {
     .sort_rows = sort_rows,
     .has_key_in = has_key_in,
     .shortlist = shortlist,
+    .select_from_short_rows = select_from_short_rows,
     .scans = {[MR_SCAN_REAL_SUM] = SCAN_FUNCTIONS(real_sum),
               [MR_SCAN_REAL_PRODUCT] = SCAN_FUNCTIONS(real_product),
               [MR_SCAN_INTEGER_SUM] = SCAN_FUNCTIONS(integer_sum),

@@ -67,3 +67,65 @@ static int64_t shortlist(const void *data, int64_t count, int64_t kept, bool kee
   }
   return listed;
 }
+
+#define MOST_LANE_SLOTS 8
+
+// Each lane keeps its least keys so far, in order. Slots from `filled` on are still empty.
+MR_ALWAYS_INLINE void insert_keys(word_vector *least, word_vector *positions, int slots, int filled,
+                                  word_vector keys, word_vector position) {
+  word_vector displaced = keys;
+  word_vector displaced_position = position;
+  MR_UNROLL for (int i = 0; i < slots; i++) {
+    word_vector goes_before = i < filled ? (word_vector)(keys < least[i]) : splat_word(-1);
+    word_vector change = (positions[i] ^ displaced_position) & goes_before;
+    positions[i] ^= change;
+    displaced_position ^= change;
+    order_pair(&least[i], &displaced);
+  }
+}
+
+// `columns` holds a row in each lane.
+MR_ALWAYS_INLINE void select_in_lanes(const word *columns, int length, int slots, int64_t kept,
+                                      int64_t *out_positions) {
+  word_vector least[MOST_LANE_SLOTS];
+  word_vector positions[MOST_LANE_SLOTS];
+  MR_UNROLL for (int i = 0; i < slots; i++) least[i] = positions[i] = splat_word(WORD_MAX);
+  word_vector position = {0};
+  for (int i = 0; i < slots; i++, position += 1) {
+    insert_keys(least, positions, slots, i, load_words(columns + i * LANES), position);
+  }
+  for (int i = slots; i < length; i++, position += 1) {
+    insert_keys(least, positions, slots, slots, load_words(columns + i * LANES), position);
+  }
+  word found[MOST_LANE_SLOTS][LANES];
+  MR_UNROLL for (int i = 0; i < slots; i++) store_words(found[i], positions[i]);
+  for (int i = 0; i < kept; i++) {
+    MR_UNROLL for (int lane = 0; lane < LANES; lane++) out_positions[lane * kept + i] =
+        found[i][lane];
+  }
+}
+
+static int64_t select_from_short_rows(const void *data, int64_t row_count, int64_t length,
+                                      int64_t kept, void *scratch, int64_t *out_positions) {
+  int slots = kept <= 2 ? 2 : kept <= 4 ? 4 : MOST_LANE_SLOTS;
+  if (kept > slots || length < mr_max(slots, LANES) || length * slots > 2 * MR_LONGEST_LANE_ROW)
+    return 0;
+  word *columns = scratch;
+  int64_t row = 0;
+  for (; row + LANES <= row_count; row += LANES) {
+    for (int64_t next = 0; next < length; next += LANES) {
+      int64_t start = mr_min(next, length - LANES);
+      const word *keys = (const word *)data + row * length + start;
+      word_vector square[LANES];
+      MR_UNROLL for (int i = 0; i < LANES; i++) square[i] = load_words(keys + i * length);
+      transpose_words(square);
+      MR_UNROLL for (int i = 0; i < LANES; i++)
+          store_words(columns + (start + i) * LANES, square[i]);
+    }
+    int64_t *positions = out_positions + row * kept;
+    if (slots == 2) select_in_lanes(columns, (int)length, 2, kept, positions);
+    if (slots == 4) select_in_lanes(columns, (int)length, 4, kept, positions);
+    if (slots == 8) select_in_lanes(columns, (int)length, 8, kept, positions);
+  }
+  return row;
+}
