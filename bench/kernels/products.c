@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/allocator.h"
+#include "base/clock.h"
 #include "base/macros.h"
 #include "kernels/products/gemm.h"
 
@@ -43,8 +44,15 @@ static const product_case cases[] = {
     {"decode", MR_F32, 1, 3072, 768, "NN", true},
     {"decode", MR_F32, 1, 768, 3072, "NN", true},
     {"decode", MR_F32, 1, 50257, 768, "NT", true},
-    {"decode", MR_F32, 4, 3072, 768, "NN", true},
-    {"decode", MR_F32, 16, 3072, 768, "NN", true},
+    {"batched", MR_F32, 2, 3072, 768, "NN", true},
+    {"batched", MR_F32, 4, 3072, 768, "NN", true},
+    {"batched", MR_F32, 8, 3072, 768, "NN", true},
+    {"batched", MR_F32, 16, 3072, 768, "NN", true},
+    {"batched", MR_F32, 48, 3072, 768, "NN", true},
+    {"batched", MR_F32, 4, 3072, 768, "NT", true},
+    {"batched", MR_F32, 16, 3072, 768, "NT", true},
+    {"batched", MR_F32, 4, 256, 256, "NN"},
+    {"batched", MR_F32, 8, 256, 256, "NN"},
     {"tall", MR_F32, 60000, 32, 64, "NN"},
     {"process", MR_F64, 600, 600, 600, "NT"},
     {"process", MR_F64, 600, 600, 600, "TN"},
@@ -68,9 +76,7 @@ typedef struct bench {
 } bench;
 
 static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+  return 1e-9 * (double)mr_clock_now();
 }
 
 static void multiply(bench *bench, const product_case *row, bool uses_blas) {

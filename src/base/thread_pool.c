@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "base/allocator.h"
+#include "base/clock.h"
 #include "base/macros.h"
 
 // The gate's bits: the workers inside, two flags, and above them a count of the loops so far.
@@ -97,12 +98,6 @@ static void set_float_mode(uint64_t mode) {
 #endif
 }
 
-static int64_t now_nanoseconds(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 typedef struct waiter {
   int spins;
   int64_t deadline;
@@ -119,7 +114,7 @@ static bool wait_briefly(waiter *waiter) {
 #endif
     return true;
   }
-  int64_t now = now_nanoseconds();
+  int64_t now = mr_clock_now();
   if (!waiter->deadline) waiter->deadline = now + YIELD_NANOSECONDS;
   if (now > waiter->deadline) return false;
   sched_yield();

@@ -29,7 +29,7 @@ typedef uint64_t mr_u64_vector __attribute__((vector_size(MR_VECTOR_BYTES)));
 
 // a * b + c and c - a * b, with one rounding where the target can.
 #define mr_fma(a, b, c) MR_BY_REAL((c)[0], mr_fma)(a, b, c)
-#define mr_fnma(a, b, c) mr_fma(-(a), b, c)
+#define mr_fnma(a, b, c) MR_BY_REAL((c)[0], mr_fnma)(a, b, c)
 
 #define mr_sum_lanes(vector) MR_BY_REAL((vector)[0], mr_sum_lanes)(vector)
 
@@ -86,29 +86,27 @@ typedef uint64_t mr_u64_vector __attribute__((vector_size(MR_VECTOR_BYTES)));
 MR_DEFINE_COMMON_OPS(float, 32)
 MR_DEFINE_COMMON_OPS(double, 64)
 
-MR_ALWAYS_INLINE mr_f32_vector mr_fma_f32(mr_f32_vector a, mr_f32_vector b, mr_f32_vector c) {
 #if defined(MR_VECTOR_AVX512)
-  return _mm512_fmadd_ps(a, b, c);
+#define MR_FUSED_ADD(bits, suffix) _mm512_fmadd_##suffix(a, b, c)
+#define MR_FUSED_SUBTRACT(bits, suffix) _mm512_fnmadd_##suffix(a, b, c)
 #elif defined(MR_VECTOR_AVX2)
-  return _mm256_fmadd_ps(a, b, c);
+#define MR_FUSED_ADD(bits, suffix) _mm256_fmadd_##suffix(a, b, c)
+#define MR_FUSED_SUBTRACT(bits, suffix) _mm256_fnmadd_##suffix(a, b, c)
 #elif defined(MR_VECTOR_NEON)
-  return vfmaq_f32(c, a, b);
+#define MR_FUSED_ADD(bits, suffix) vfmaq_f##bits(c, a, b)
+#define MR_FUSED_SUBTRACT(bits, suffix) vfmsq_f##bits(c, a, b)
 #else
-  return a * b + c;
+#define MR_FUSED_ADD(bits, suffix) (c + a * b)
+#define MR_FUSED_SUBTRACT(bits, suffix) (c - a * b)
 #endif
-}
-
-MR_ALWAYS_INLINE mr_f64_vector mr_fma_f64(mr_f64_vector a, mr_f64_vector b, mr_f64_vector c) {
-#if defined(MR_VECTOR_AVX512)
-  return _mm512_fmadd_pd(a, b, c);
-#elif defined(MR_VECTOR_AVX2)
-  return _mm256_fmadd_pd(a, b, c);
-#elif defined(MR_VECTOR_NEON)
-  return vfmaq_f64(c, a, b);
-#else
-  return a * b + c;
-#endif
-}
+#define MR_DEFINE_FUSED_OP(name, type, value)          \
+  MR_ALWAYS_INLINE type name(type a, type b, type c) { \
+    return value;                                      \
+  }
+MR_DEFINE_FUSED_OP(mr_fma_f32, mr_f32_vector, MR_FUSED_ADD(32, ps))
+MR_DEFINE_FUSED_OP(mr_fma_f64, mr_f64_vector, MR_FUSED_ADD(64, pd))
+MR_DEFINE_FUSED_OP(mr_fnma_f32, mr_f32_vector, MR_FUSED_SUBTRACT(32, ps))
+MR_DEFINE_FUSED_OP(mr_fnma_f64, mr_f64_vector, MR_FUSED_SUBTRACT(64, pd))
 
 #if defined(MR_VECTOR_AVX512)
 #define MR_DEFINE_PARTIAL_OPS(real, bits, suffix)                                              \

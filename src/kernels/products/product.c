@@ -13,15 +13,24 @@
 enum {
   SLAB_DEPTH = 384,
   SHALLOW_SLAB_DEPTH = 256,
+  // With the next block of B arriving, this fills a 512 KB L2.
   B_BLOCK_BYTES = 192 << 10,
+  // Where A is packed anew for each block of B, wider blocks pay.
+  WIDE_B_BLOCK_BYTES = 256 << 10,
   // Rows of a transposed A that are packed together: whole tiles and whole cache lines.
   A_BLOCK_ROWS = 48,
+  MOST_SWEPT_ROWS = A_BLOCK_ROWS + MR_TILE_ROWS,
   // Up to this span, B stays in L1 as it lies.
   UNPACKED_B_BYTES = 16 << 10,
-  // A smaller B is likely to be in a cache already.
-  PREFETCHED_B_BYTES = 128 << 10,
+  // So few rows do not repay packing. They read long runs of a few rows of B at a time.
+  FEW_ROWS = 2 * MR_TILE_ROWS,
+  STREAMED_SLAB_DEPTH = 32,
+  // Smaller operands are likely to be in a cache already.
+  PREFETCHED_B_BYTES = 512 << 10,
+  PREFETCHED_A_BYTES = 4 << 20,
   SKINNY_SLAB_DEPTH = 4096,
-  SKINNY_COLUMNS = 2048,
+  SKINNY_COLUMNS = 4096,
+  HALF_SCRATCH = MR_GEMM_SCRATCH_BYTES / 2,
   // The least work that is worth a task, in vector multiply-adds: a few microseconds.
   TASK_WORK = 16 << 10,
   // What streaming one vector of B costs, in the same unit.
@@ -34,8 +43,10 @@ typedef struct product_plan {
   int64_t m, n, k;
   int64_t b_size;  // Of an element.
   bool is_skinny;
+  bool shares_slabs;
   bool packs_a;
   bool packs_b;
+  bool prefetches_a;
   bool prefetches_b;
   int64_t slab_depth;
   int64_t block_rows;
@@ -101,33 +112,29 @@ static void finish_rows(const mr_product *product, const product_block *block, i
 // Spreads the loading of the next slab of B over the tiles of this one. After a block's last slab
 // the thread most likely goes on to the next task.
 static mr_prefetch plan_prefetch(const product_plan *plan, const product_block *block, int64_t task,
-                                 int64_t next_k) {
+                                 int64_t k, int64_t depth) {
+  int64_t next_k = k + depth;
   bool is_last = next_k >= plan->k;
   if (!plan->prefetches_b || (is_last && task + 1 == plan->task_count)) return (mr_prefetch){0};
   product_block next_block = is_last ? find_block(plan, task + 1) : *block;
   mr_panel_source next = slab_of_b(plan, &next_block, is_last ? 0 : next_k);
   bool by_rows = next.column_stride == 1;
-  mr_prefetch prefetch = {
-      .run = next.data,
-      .run_count = by_rows ? next.depth : next.columns,
-      .run_bytes = (by_rows ? next.columns : next.depth) * plan->b_size,
-      .stride_bytes = (by_rows ? next.depth_stride : next.column_stride) * plan->b_size};
-  prefetch.run_bytes += (int64_t)((uintptr_t)next.data % MR_CACHE_LINE);
-  int64_t lines = prefetch.run_count * mr_divide_up(prefetch.run_bytes, MR_CACHE_LINE);
   int64_t tiles = mr_divide_up(block->row_end - block->row_begin, MR_TILE_ROWS) *
                   mr_divide_up(block->columns, plan->product->routines->panel_columns);
-  prefetch.lines_per_tile = mr_divide_up(lines, tiles);
-  return prefetch;
+  return mr_plan_prefetch(next.data, by_rows ? next.depth : next.columns,
+                          (by_rows ? next.columns : next.depth) * plan->b_size,
+                          (by_rows ? next.depth_stride : next.column_stride) * plan->b_size,
+                          tiles * depth);
 }
 
-// Multiplies up to A_BLOCK_ROWS rows by the slab of B that `strip` describes.
+// Multiplies up to MOST_SWEPT_ROWS rows by the slab of B that `strip` describes.
 static void sweep_rows(const product_plan *plan, const product_block *block, int64_t first_row,
                        int64_t row_count, int64_t k, mr_strip *strip, char *packed_a) {
   const mr_product *product = plan->product;
   const mr_axes *a_depth = &product->shape->a_depth;
   int64_t size = product->routines->element_size;
   int64_t depth = mr_min(plan->slab_depth, plan->k - k);
-  int64_t offsets[A_BLOCK_ROWS];
+  int64_t offsets[MOST_SWEPT_ROWS];
   mr_axes_list_offsets(&product->shape->a_rows, first_row, row_count, offsets);
   const char *a = block->a;
   const mr_segment *segments = strip->segments;
@@ -155,13 +162,19 @@ static void sweep_rows(const product_plan *plan, const product_block *block, int
   strip->a_step = a_depth->strides[a_depth->count - 1];
 }
 
+static int64_t share_of_a_row(const product_plan *plan, const product_block *block) {
+  const mr_product_routines *routines = plan->product->routines;
+  int64_t tiles = mr_divide_up(block->columns, routines->panel_columns);
+  return mr_round_up(plan->slab_depth * routines->element_size / tiles, MR_CACHE_LINE);
+}
+
 static void run_blocked_task(void *state, int64_t task, int thread) {
   const product_plan *plan = state;
   const mr_product *product = plan->product;
   const mr_product_routines *routines = product->routines;
   const mr_axes *a_depth = &product->shape->a_depth;
   char *packed_b = plan->scratch + thread * MR_GEMM_SCRATCH_BYTES;
-  char *packed_a = packed_b + MR_GEMM_SCRATCH_BYTES / 2;
+  char *packed_a = packed_b + HALF_SCRATCH;
   product_block block = find_block(plan, task);
   mr_segment segments[SLAB_DEPTH];
   mr_strip strip;
@@ -170,6 +183,8 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
   strip.c_stride = product->shape->c_row_stride;
   strip.columns = block.columns;
   strip.alpha = product->alpha;
+  strip.a_row_bytes = product->shape->a_rows.strides[0] * routines->element_size;
+  strip.a_bytes_per_tile = plan->prefetches_a ? share_of_a_row(plan, &block) : 0;
   for (int64_t k = 0; k < plan->k; k += plan->slab_depth) {
     mr_panel_source slab = slab_of_b(plan, &block, k);
     if (plan->packs_b) routines->pack_b(&slab, packed_b);
@@ -178,9 +193,13 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
     strip.b_panel_stride = routines->panel_columns * (plan->packs_b ? slab.depth : 1);
     strip.beta = k == 0 ? product->beta : 1;
     strip.segment_count = mr_axes_list_segments(a_depth, k, slab.depth, segments);
-    strip.prefetch = plan_prefetch(plan, &block, task, k + slab.depth);
-    for (int64_t row = block.row_begin; row < block.row_end; row += A_BLOCK_ROWS)
-      sweep_rows(plan, &block, row, mr_min(A_BLOCK_ROWS, block.row_end - row), k, &strip, packed_a);
+    strip.prefetch = plan_prefetch(plan, &block, task, k, slab.depth);
+    for (int64_t row = block.row_begin; row < block.row_end;) {
+      int64_t left = block.row_end - row;
+      int64_t count = left <= MOST_SWEPT_ROWS ? left : A_BLOCK_ROWS;
+      sweep_rows(plan, &block, row, count, k, &strip, packed_a);
+      row += count;
+    }
   }
 }
 
@@ -210,25 +229,55 @@ static const void *dense_rows(const product_plan *plan, const char *a, int64_t f
   return spare;
 }
 
+static int64_t skinny_row_bytes(const product_plan *plan) {
+  int64_t columns = mr_round_up(plan->block_columns, MR_EPILOGUE_COLUMNS);
+  return columns * plan->product->routines->element_size;
+}
+
+static void multiply_skinny_slab(const product_plan *plan, const product_block *block, int64_t k,
+                                 int thread, char *out_sums) {
+  const mr_product_routines *routines = plan->product->routines;
+  char *spare = plan->scratch + thread * MR_GEMM_SCRATCH_BYTES + HALF_SCRATCH;
+  mr_panel_source slab = slab_of_b(plan, block, k);
+  routines->multiply_skinny(dense_rows(plan, block->a, k, slab.depth, spare), plan->m, &slab,
+                            out_sums, skinny_row_bytes(plan) / routines->element_size);
+}
+
+static void merge_skinny_slab(const product_plan *plan, const product_block *block, int64_t k,
+                              const char *sums) {
+  const mr_product *product = plan->product;
+  for (int64_t i = 0; i < plan->m; i++)
+    product->routines->merge_row(sums + i * skinny_row_bytes(plan), block->columns, product->alpha,
+                                 k == 0 ? product->beta : 1, row_of_c(product, block, i));
+  if (k + plan->slab_depth >= plan->k) finish_rows(product, block, 0, plan->m);
+}
+
 static void run_skinny_task(void *state, int64_t task, int thread) {
   const product_plan *plan = state;
-  const mr_product *product = plan->product;
-  const mr_product_routines *routines = product->routines;
   char *sums = plan->scratch + thread * MR_GEMM_SCRATCH_BYTES;
-  char *spare = sums + MR_GEMM_SCRATCH_BYTES / 2;
   product_block block = find_block(plan, task);
-  int64_t sums_stride = mr_round_up(block.columns, MR_EPILOGUE_COLUMNS);
-  int64_t row_bytes = sums_stride * routines->element_size;
   for (int64_t k = 0; k < plan->k; k += plan->slab_depth) {
-    mr_panel_source slab = slab_of_b(plan, &block, k);
-    memset(sums, 0, plan->m * row_bytes);
-    const void *rows = dense_rows(plan, block.a, k, slab.depth, spare);
-    routines->multiply_skinny(rows, plan->m, &slab, sums, sums_stride);
-    for (int64_t i = 0; i < plan->m; i++)
-      routines->merge_row(sums + i * row_bytes, block.columns, product->alpha,
-                          k == 0 ? product->beta : 1, row_of_c(product, &block, i));
+    multiply_skinny_slab(plan, &block, k, thread, sums);
+    merge_skinny_slab(plan, &block, k, sums);
   }
-  finish_rows(product, &block, 0, plan->m);
+}
+
+static void run_slab_task(void *state, int64_t task, int thread) {
+  const product_plan *plan = state;
+  product_block block = find_block(plan, task % plan->task_count);
+  multiply_skinny_slab(plan, &block, task / plan->task_count * plan->slab_depth, thread,
+                       plan->scratch + task * plan->m * skinny_row_bytes(plan));
+}
+
+// Each slab of each block is a task, and the caller merges their sums in the usual order.
+static void run_shared_slabs(product_plan *plan, mr_thread_pool *pool) {
+  int64_t count = plan->task_count * mr_divide_up(plan->k, plan->slab_depth);
+  mr_parallel_for(pool, count, run_slab_task, plan);
+  for (int64_t task = 0; task < count; task++) {
+    product_block block = find_block(plan, task % plan->task_count);
+    merge_skinny_slab(plan, &block, task / plan->task_count * plan->slab_depth,
+                      plan->scratch + task * plan->m * skinny_row_bytes(plan));
+  }
 }
 
 // The size, a multiple of `unit`, that cuts `total` into at most `parts` nearly equal blocks.
@@ -247,17 +296,40 @@ static void set_blocks(product_plan *plan, int64_t row_parts, int64_t column_par
   plan->column_blocks = parts_of_at_most(plan->n, plan->block_columns);
 }
 
-static void plan_skinny(product_plan *plan, int64_t batch, int64_t threads) {
-  bool by_columns = plan->product->shape->b_depth_stride == 1;
-  // Sums down the rows of B have one chain each, and shorter slabs keep their error small.
-  plan->slab_depth = by_columns ? SKINNY_SLAB_DEPTH : SKINNY_SLAB_DEPTH / 8;
-  int64_t parts = parts_of_at_most(plan->n, SKINNY_COLUMNS);
-  if (threads > 1) {
-    // Splitting the rows of B shortens its streams, so that is done no more than needed.
-    int64_t wanted = mr_divide_up(by_columns ? 4 * threads : threads, batch);
-    parts = mr_round_up(parts, wanted);
-  }
+static void split_skinny_columns(product_plan *plan, int64_t wanted_parts) {
+  int64_t parts = mr_round_up(parts_of_at_most(plan->n, SKINNY_COLUMNS), wanted_parts);
   set_blocks(plan, 1, parts, MR_EPILOGUE_COLUMNS);
+}
+
+static void plan_skinny(product_plan *plan, int64_t batch, int64_t threads) {
+  if (plan->product->shape->b_depth_stride == 1) {
+    plan->slab_depth = SKINNY_SLAB_DEPTH;
+    split_skinny_columns(plan, threads > 1 ? mr_divide_up(4 * threads, batch) : 1);
+    return;
+  }
+  // Cutting the rows of B would shorten its runs of memory, so threads share its slabs if they can.
+  // A sum down the rows is a single chain, and short slabs also keep its error small.
+  enum { LEAST_DEPTH = 64, MOST_DEPTH = 512, SLABS = 4 };
+  plan->slab_depth = mr_min(mr_max(block_size(plan->k, SLABS, 16), LEAST_DEPTH), MOST_DEPTH);
+  int64_t slabs = mr_divide_up(plan->k, plan->slab_depth);
+  split_skinny_columns(plan, mr_divide_up(threads, batch * slabs));
+  int64_t blocks = batch * plan->column_blocks;
+  plan->shares_slabs = threads > 1 && blocks < 2 * threads &&
+                       blocks * slabs * plan->m * skinny_row_bytes(plan) <= HALF_SCRATCH;
+  if (!plan->shares_slabs) split_skinny_columns(plan, mr_divide_up(threads, batch));
+}
+
+static bool can_read_b_in_place(const product_plan *plan) {
+  const mr_contraction *shape = plan->product->shape;
+  return shape->b_type == shape->type && shape->b_column_stride == 1 &&
+         (plan->n & (plan->product->routines->lanes - 1)) == 0;
+}
+
+static bool is_skinny(const product_plan *plan) {
+  const mr_contraction *shape = plan->product->shape;
+  // From three rows on, tiles are faster, provided that B need not be packed for them.
+  if (plan->m > MR_SKINNY_ROWS || (plan->m > 2 && can_read_b_in_place(plan))) return false;
+  return shape->b_column_stride == 1 || shape->b_depth_stride == 1;
 }
 
 static void choose_packing(product_plan *plan, int64_t batch) {
@@ -265,14 +337,14 @@ static void choose_packing(product_plan *plan, int64_t batch) {
   const mr_product_routines *routines = plan->product->routines;
   int64_t size = routines->element_size;
   int64_t b_span = plan->k * llabs(shape->b_depth_stride) * size;
-  bool can_read_b = shape->b_type == shape->type && shape->b_column_stride == 1 &&
-                    (plan->n & (routines->lanes - 1)) == 0;
-  plan->packs_b = !can_read_b || b_span > UNPACKED_B_BYTES;
+  plan->packs_b = !can_read_b_in_place(plan) || (b_span > UNPACKED_B_BYTES && plan->m > FEW_ROWS);
   plan->prefetches_b = batch * plan->k * plan->n * plan->b_size > PREFETCHED_B_BYTES &&
                        (shape->b_column_stride == 1 || shape->b_depth_stride == 1);
   int64_t inner = shape->a_depth.count - 1;
   int64_t a_step_bytes = llabs(shape->a_depth.strides[inner]) * size;
   plan->packs_a = a_step_bytes > MR_CACHE_LINE && plan->k * a_step_bytes > 2 * UNPACKED_B_BYTES;
+  plan->prefetches_a = shape->a_rows.count == 1 && inner == 0 && a_step_bytes == size &&
+                       plan->m * plan->k * size > PREFETCHED_A_BYTES;
 }
 
 // Adds blocks until the threads have equal shares of several each. Cutting the rows repeats the
@@ -305,12 +377,14 @@ static void plan_blocked(product_plan *plan, int64_t batch, int64_t threads) {
   choose_packing(plan, batch);
   int64_t deepest = SLAB_DEPTH;
   if (plan->packs_a || routines->element_size == 8) deepest = SHALLOW_SLAB_DEPTH;
+  if (!plan->packs_b && plan->m <= FEW_ROWS && plan->prefetches_b) deepest = STREAMED_SLAB_DEPTH;
   plan->slab_depth = block_size(plan->k, parts_of_at_most(plan->k, deepest), 16);
   int64_t unit = mr_max(routines->panel_columns, MR_EPILOGUE_COLUMNS);
-  int64_t column_bytes = mr_max(plan->slab_depth, 64) * routines->element_size;
+  int64_t column_bytes = mr_max(plan->slab_depth, 16) * routines->element_size;
+  int64_t block_bytes = plan->packs_a ? WIDE_B_BLOCK_BYTES : B_BLOCK_BYTES;
   int64_t column_parts = 1;
-  if ((plan->n + unit) * column_bytes > B_BLOCK_BYTES)
-    column_parts = mr_divide_up(plan->n, B_BLOCK_BYTES / column_bytes / unit * unit);
+  if (plan->n * column_bytes > block_bytes)
+    column_parts = mr_divide_up(plan->n, block_bytes / column_bytes / unit * unit);
   share_blocks(plan, batch, threads, column_parts, unit);
 }
 
@@ -332,14 +406,17 @@ void mr_product_run(const mr_product *product, mr_thread_pool *pool, void *scrat
                        .b_size = (int64_t)mr_element_type_size(shape->b_type)};
   int64_t batch = mr_axes_size(&shape->c_batch);
   int64_t threads = count_useful_threads(&plan, batch, mr_thread_pool_size(pool));
-  plan.is_skinny =
-      plan.m <= MR_SKINNY_ROWS && (shape->b_column_stride == 1 || shape->b_depth_stride == 1);
+  plan.is_skinny = is_skinny(&plan);
   if (plan.is_skinny) {
     plan_skinny(&plan, batch, threads);
   } else {
     plan_blocked(&plan, batch, threads);
   }
   plan.task_count = batch * plan.row_blocks * plan.column_blocks;
+  if (plan.shares_slabs) {
+    run_shared_slabs(&plan, pool);
+    return;
+  }
   mr_parallel_for(threads > 1 ? pool : NULL, plan.task_count,
                   plan.is_skinny ? run_skinny_task : run_blocked_task, &plan);
 }

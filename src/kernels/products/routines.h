@@ -7,17 +7,33 @@
 #include "meshrun/element_type.h"
 
 #define MR_TILE_ROWS 6
+#define MR_TILE_UNROLL 4
 #define MR_CACHE_LINE 64
 
-// Runs of memory to bring into the cache, a few lines with each tile, while arithmetic goes on.
+// Runs of memory to bring into the cache, a few lines at a time, while arithmetic goes on. A burst
+// of more would fill the queue of cache misses, and stall the arithmetic too.
 typedef struct mr_prefetch {
   const char *run;
   int64_t run_count;
   int64_t run_bytes;
   int64_t stride_bytes;
   int64_t position;  // Within the current run.
-  int64_t lines_per_tile;
+  int64_t interval;  // Steps of a tile through the depth, between two visits.
 } mr_prefetch;
+
+#define MR_PREFETCH_LINES 2
+
+// Paces a prefetch to end within `steps`.
+static inline mr_prefetch mr_plan_prefetch(const void *first_run, int64_t run_count,
+                                           int64_t run_bytes, int64_t stride_bytes, int64_t steps) {
+  run_bytes += (int64_t)((uintptr_t)first_run % MR_CACHE_LINE);
+  int64_t visits = run_count * mr_divide_up(run_bytes, MR_PREFETCH_LINES * MR_CACHE_LINE);
+  return (mr_prefetch){.run = first_run,
+                       .run_count = run_count,
+                       .run_bytes = run_bytes,
+                       .stride_bytes = stride_bytes,
+                       .interval = mr_max(steps / visits / MR_TILE_UNROLL, 1) * MR_TILE_UNROLL};
+}
 
 // C = alpha A B + beta C for up to MR_TILE_ROWS rows. B is read as panels of `panel_columns`, in
 // whole vectors. Each sum runs through the depth in order, whatever the size of its tile.
@@ -36,6 +52,9 @@ typedef struct mr_strip {
   double alpha;
   double beta;  // Where it is 0, C is not read.
   mr_prefetch prefetch;
+  // Each tile prefetches this much of each row of the next strip, where rows are evenly spaced.
+  int64_t a_row_bytes;
+  int64_t a_bytes_per_tile;
 } mr_strip;
 
 // Two strips of middling height keep the multipliers busier than a full one and a sliver.
@@ -99,7 +118,7 @@ typedef struct mr_product_routines {
   void (*pack_a)(const void *a, const int64_t *row_offsets, int64_t row_count,
                  const mr_strip *layout, int64_t depth, void *out_tiles);
 
-  // sums += A B for a few dense rows of A, reading B once. One of B's strides is 1. The rows of
+  // sums = A B for a few dense rows of A, reading B once. One of B's strides is 1. The rows of
   // `sums` are padded to whole vectors.
   void (*multiply_skinny)(const void *a, int64_t row_count, const mr_panel_source *b, void *sums,
                           int64_t sums_stride);

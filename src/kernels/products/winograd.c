@@ -107,14 +107,10 @@ static mr_panel_source weights_at(const winograd_plan *plan, int64_t input, int6
 static mr_prefetch prefetch_tap(const winograd_plan *plan, const mr_panel_source *next, int tap,
                                 int64_t tiles) {
   int64_t row_bytes = plan->shape->outputs * (int64_t)sizeof(float);
-  int64_t lines = next->depth * mr_divide_up(next->columns, SKEW);
-  int64_t steps = POSITIONS / TAPS * mr_divide_up(tiles, MR_TILE_ROWS) *
+  int64_t steps = POSITIONS / TAPS * mr_divide_up(tiles, MR_TILE_ROWS) * next->depth *
                   mr_divide_up(next->columns, plan->routines->panel_columns);
-  return (mr_prefetch){.run = (const char *)next->data + tap * plan->shape->inputs * row_bytes,
-                       .run_count = next->depth,
-                       .run_bytes = next->columns * (int64_t)sizeof(float),
-                       .stride_bytes = row_bytes,
-                       .lines_per_tile = mr_divide_up(lines, steps)};
+  return mr_plan_prefetch((const char *)next->data + tap * plan->shape->inputs * row_bytes,
+                          next->depth, next->columns * (int64_t)sizeof(float), row_bytes, steps);
 }
 
 static void multiply_slab(const winograd_plan *plan, int64_t block, int64_t tiles, int64_t slab,

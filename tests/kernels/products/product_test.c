@@ -115,8 +115,9 @@ static void test_tile_edges(mr_arena *arena) {
 
 static void test_block_edges_on_threads(mr_arena *arena) {
   static const product_case shapes[] = {
-      {1, 49, 40, 530}, {1, 7, 1030, 70}, {1, 1600, 9, 20}, {5, 20, 32, 64},  {1, 13, 270, 400},
-      {1, 1, 4200, 40}, {1, 3, 37, 4200}, {7, 1, 64, 300},  {1, 4, 300, 520}, {1, 103, 64, 100},
+      {1, 49, 40, 530},  {1, 7, 1030, 70}, {1, 1600, 9, 20},   {5, 20, 32, 64},  {1, 13, 270, 400},
+      {1, 1, 4200, 40},  {1, 3, 37, 4200}, {7, 1, 64, 300},    {1, 4, 300, 520}, {1, 103, 64, 100},
+      {1, 9, 1024, 150}, {1, 2, 48, 2100}, {1, 53, 16, 21000},
   };
   mr_thread_pool *pool = mr_test_pool(arena, 3);
   void *scratch = mr_test_scratch(arena, 3 * MR_GEMM_SCRATCH_BYTES);

@@ -104,6 +104,10 @@ static void pack_a(const void *a, const int64_t *row_offsets, int64_t row_count,
     for (int64_t k = 0; k < segment.length; k += RUN) {
       int64_t length = mr_min(RUN, segment.length - k);
       const real *source = (const real *)a + segment.offset + k * layout->a_step;
+      for (int64_t ahead = 2 * RUN; ahead < 3 * RUN; ahead++) {
+        for (int64_t i = 0; i < row_count; i += MR_CACHE_LINE / sizeof(real))
+          prefetch_ahead(source + row_offsets[i], ahead * layout->a_step * (int64_t)sizeof(real));
+      }
       for (int64_t i = 0; i < row_count; i += MR_TILE_ROWS)
         pack_a_run(source, row_offsets + i, row_count - i, layout->a_step, length,
                    target + i * depth);

@@ -6,11 +6,13 @@
 typedef float real;
 typedef mr_f32_vector vector;
 #define REAL_TYPE MR_F32
+#define REAL_SUFFIX "s"
 #define ROUTINES MR_VECTOR_NAME(mr_product_routines_f32)
 #else
 typedef double real;
 typedef mr_f64_vector vector;
 #define REAL_TYPE MR_F64
+#define REAL_SUFFIX "d"
 #define ROUTINES MR_VECTOR_NAME(mr_product_routines_f64)
 #endif
 
@@ -24,6 +26,11 @@ enum { LANES = MR_VECTOR_BYTES / sizeof(real), PANEL_COLUMNS = TILE_VECTORS * LA
 #else
 #define KEEP_IN_REGISTER(value) (void)(value)
 #endif
+
+// Prefetching may run past the end of an array, where pointer arithmetic may not.
+MR_ALWAYS_INLINE void prefetch_ahead(const void *address, int64_t distance) {
+  __builtin_prefetch((const void *)((uintptr_t)address + distance));
+}
 
 // For helpers that serve both whole vectors and the edge, where `count` is below LANES.
 MR_ALWAYS_INLINE vector load_some(const real *address, bool is_edge, int64_t count) {

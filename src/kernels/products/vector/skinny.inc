@@ -1,116 +1,118 @@
 // Products of a few rows with a matrix, which run at the speed at which the matrix can be read.
-// Each loop reads several streams of B, and prefetches those that it will read next.
+// A line of B is a row or a column, whichever is adjacent in memory. Several streams each go
+// through their own range of lines, as memory delivers long runs fastest.
 
-enum { STREAMS = 8 };
+enum { STREAMS = 4, PREFETCH_DISTANCE = 512 };
 
-// Prefetching may run past the end of an array, where pointer arithmetic may not.
-MR_ALWAYS_INLINE void prefetch_ahead(const void *address, int64_t distance) {
-  __builtin_prefetch((const void *)((uintptr_t)address + distance));
+typedef struct line_streams {
+  const char *first;
+  int64_t length;      // Of a line, in elements.
+  int64_t line_bytes;  // From one line to the next.
+  int64_t spacing;     // In lines, from one stream to the next.
+} line_streams;
+
+MR_ALWAYS_INLINE const char *stream_at(mr_element_type type, line_streams lines, int stream,
+                                       int64_t index) {
+  return lines.first + stream * lines.spacing * lines.line_bytes + index * stored_size(type);
 }
 
-// sums += a[0] * row 0 + a[1] * row 1 + ...
-MR_ALWAYS_INLINE void add_scaled_rows(mr_element_type type, int row_count, const real *a,
-                                      const char *rows, int64_t stride_bytes, int64_t columns,
-                                      real *sums) {
-  int64_t size = stored_size(type);
+MR_ALWAYS_INLINE void prefetch_streams(mr_element_type type, int count, line_streams lines,
+                                       int64_t index) {
+  int64_t position = index * stored_size(type);
+  if (position % MR_CACHE_LINE != 0) return;
+  int64_t length_bytes = lines.length * stored_size(type);
+  int64_t distance = PREFETCH_DISTANCE;
+  if (length_bytes < PREFETCH_DISTANCE) {
+    distance = 2 * lines.line_bytes;
+  } else if (position + distance >= length_bytes) {
+    distance += lines.line_bytes - length_bytes;
+  }
+  MR_UNROLL for (int i = 0; i < count; i++)
+      prefetch_ahead(stream_at(type, lines, i, index), distance);
+}
+
+// Adds to `sums` each stream's row times its element of `a`.
+MR_ALWAYS_INLINE void add_scaled_rows(mr_element_type type, int count, const real *a,
+                                      line_streams rows, real *sums) {
   vector factors[STREAMS];
-  MR_UNROLL for (int i = 0; i < row_count; i++) factors[i] = mr_splat(a[i]);
+  MR_UNROLL for (int i = 0; i < count; i++) factors[i] = mr_splat(a[i * rows.spacing]);
   int64_t j = 0;
-  for (; j + LANES <= columns; j += LANES) {
-    const char *source = rows + j * size;
-    if (j * size % MR_CACHE_LINE == 0) {
-      MR_UNROLL for (int i = 0; i < row_count; i++) {
-        prefetch_ahead(source, (i + STREAMS) * stride_bytes);
-      }
-    }
+  for (; j + LANES <= rows.length; j += LANES) {
+    prefetch_streams(type, count, rows, j);
     vector sum = mr_vector_load(sums + j);
-    MR_UNROLL for (int i = 0; i < row_count; i++) {
-      sum = mr_fma(factors[i], load_widened(type, source + i * stride_bytes), sum);
+    MR_UNROLL for (int i = 0; i < count; i++) {
+      sum = mr_fma(factors[i], load_widened(type, stream_at(type, rows, i, j)), sum);
     }
     mr_vector_store(sums + j, sum);
   }
-  if (j == columns) return;
+  if (j == rows.length) return;
   vector sum = mr_vector_load(sums + j);
-  for (int i = 0; i < row_count; i++) {
-    vector edge = load_first_widened(type, rows + j * size + i * stride_bytes, columns - j);
-    sum = mr_fma(mr_splat(a[i]), edge, sum);
+  for (int i = 0; i < count; i++) {
+    vector edge = load_first_widened(type, stream_at(type, rows, i, j), rows.length - j);
+    sum = mr_fma(mr_splat(a[i * rows.spacing]), edge, sum);
   }
   mr_vector_store(sums + j, sum);
 }
 
-MR_ALWAYS_INLINE void multiply_by_rows(mr_element_type type, const real *a, int64_t row_count,
-                                       mr_panel_source b, real *sums, int64_t sums_stride) {
-  int64_t stride_bytes = b.depth_stride * stored_size(type);
-  for (int64_t k = 0; k < b.depth;) {
-    const char *rows = (const char *)b.data + k * stride_bytes;
-    bool is_whole = k + STREAMS <= b.depth;
-    for (int64_t i = 0; i < row_count; i++) {
-      const real *factors = a + i * b.depth + k;
-      real *row_sums = sums + i * sums_stride;
-      if (is_whole) {
-        add_scaled_rows(type, STREAMS, factors, rows, stride_bytes, b.columns, row_sums);
-      } else {
-        add_scaled_rows(type, 1, factors, rows, stride_bytes, b.columns, row_sums);
-      }
-    }
-    k += is_whole ? STREAMS : 1;
-  }
-}
-
-// Adds to each of `column_count` sums the inner product of `a` with that column.
-MR_ALWAYS_INLINE void add_inner_products(mr_element_type type, int column_count, const real *a,
-                                         const char *columns, int64_t stride_bytes, int64_t depth,
-                                         real *sums) {
-  int64_t size = stored_size(type);
+// Sets each stream's element of `sums` to the inner product of `a` with its column.
+MR_ALWAYS_INLINE void take_inner_products(mr_element_type type, int count, const real *a,
+                                          line_streams columns, real *sums) {
   vector totals[STREAMS];
-  MR_UNROLL for (int j = 0; j < column_count; j++) totals[j] = (vector){0};
+  MR_UNROLL for (int j = 0; j < count; j++) totals[j] = (vector){0};
   int64_t k = 0;
-  for (; k + LANES <= depth; k += LANES) {
-    const char *source = columns + k * size;
-    if (k * size % MR_CACHE_LINE == 0) {
-      MR_UNROLL for (int j = 0; j < column_count; j++) {
-        prefetch_ahead(source, (j + STREAMS) * stride_bytes);
-      }
-    }
+  for (; k + LANES <= columns.length; k += LANES) {
+    prefetch_streams(type, count, columns, k);
     vector factor = mr_vector_load(a + k);
-    MR_UNROLL for (int j = 0; j < column_count; j++) {
-      totals[j] = mr_fma(factor, load_widened(type, source + j * stride_bytes), totals[j]);
+    MR_UNROLL for (int j = 0; j < count; j++) {
+      totals[j] = mr_fma(factor, load_widened(type, stream_at(type, columns, j, k)), totals[j]);
     }
   }
-  if (k < depth) {
-    vector factor = mr_load_first(a + k, (int)(depth - k));
-    MR_UNROLL for (int j = 0; j < column_count; j++) {
-      vector edge = load_first_widened(type, columns + k * size + j * stride_bytes, depth - k);
+  if (k < columns.length) {
+    int64_t left = columns.length - k;
+    vector factor = mr_load_first(a + k, (int)left);
+    MR_UNROLL for (int j = 0; j < count; j++) {
+      vector edge = load_first_widened(type, stream_at(type, columns, j, k), left);
       totals[j] = mr_fma(factor, edge, totals[j]);
     }
   }
-  MR_UNROLL for (int j = 0; j < column_count; j++) sums[j] += mr_sum_lanes(totals[j]);
+  MR_UNROLL for (int j = 0; j < count; j++) sums[j * columns.spacing] = mr_sum_lanes(totals[j]);
 }
 
-MR_ALWAYS_INLINE void multiply_by_columns(mr_element_type type, const real *a, int64_t row_count,
-                                          mr_panel_source b, real *sums, int64_t sums_stride) {
-  int64_t stride_bytes = b.column_stride * stored_size(type);
-  for (int64_t j = 0; j < b.columns;) {
-    const char *columns = (const char *)b.data + j * stride_bytes;
-    bool is_whole = j + STREAMS <= b.columns;
+MR_ALWAYS_INLINE void stream_lines(mr_element_type type, bool are_columns, const real *a,
+                                   int64_t row_count, mr_panel_source b, real *sums,
+                                   int64_t sums_stride) {
+  int64_t line_count = are_columns ? b.columns : b.depth;
+  line_streams lines = {
+      .length = are_columns ? b.depth : b.columns,
+      .line_bytes = (are_columns ? b.column_stride : b.depth_stride) * stored_size(type),
+      .spacing = line_count / STREAMS};
+  // The lines that are left over go one at a time.
+  for (int64_t step = 0; step < lines.spacing + line_count % STREAMS; step++) {
+    bool is_whole = step < lines.spacing;
+    int64_t line = is_whole ? step : step + (STREAMS - 1) * lines.spacing;
+    lines.first = (const char *)b.data + line * lines.line_bytes;
     for (int64_t i = 0; i < row_count; i++) {
       const real *row = a + i * b.depth;
-      real *row_sums = sums + i * sums_stride + j;
-      if (is_whole) {
-        add_inner_products(type, STREAMS, row, columns, stride_bytes, b.depth, row_sums);
+      real *row_sums = sums + i * sums_stride;
+      if (are_columns && is_whole) {
+        take_inner_products(type, STREAMS, row, lines, row_sums + line);
+      } else if (are_columns) {
+        take_inner_products(type, 1, row, lines, row_sums + line);
+      } else if (is_whole) {
+        add_scaled_rows(type, STREAMS, row + line, lines, row_sums);
       } else {
-        add_inner_products(type, 1, row, columns, stride_bytes, b.depth, row_sums);
+        add_scaled_rows(type, 1, row + line, lines, row_sums);
       }
     }
-    j += is_whole ? STREAMS : 1;
   }
 }
 
 static void multiply_skinny(const void *a, int64_t row_count, const mr_panel_source *b, void *sums,
                             int64_t sums_stride) {
+  memset(sums, 0, row_count * sums_stride * sizeof(real));
   if (b->depth_stride == 1) {
-    WITH_STORED_TYPE(b->type, multiply_by_columns, a, row_count, *b, sums, sums_stride);
+    WITH_STORED_TYPE(b->type, stream_lines, true, a, row_count, *b, sums, sums_stride);
   } else {
-    WITH_STORED_TYPE(b->type, multiply_by_rows, a, row_count, *b, sums, sums_stride);
+    WITH_STORED_TYPE(b->type, stream_lines, false, a, row_count, *b, sums, sums_stride);
   }
 }

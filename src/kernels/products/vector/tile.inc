@@ -31,6 +31,18 @@ MR_ALWAYS_INLINE void store_tile(int rows, int vectors, vector sums[][TILE_VECTO
   }
 }
 
+// A tile leaves no register to spare. On x86, GCC would reorder an unrolled loop and pick forms of
+// the instruction that overwrite a factor, and then spill.
+MR_ALWAYS_INLINE void accumulate(vector *sum, vector a, vector b) {
+#if defined(MR_VECTOR_AVX2) || defined(MR_VECTOR_AVX512)
+  vector total = *sum;
+  __asm__ volatile("vfmadd231p" REAL_SUFFIX " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b));
+  *sum = total;
+#else
+  *sum = mr_fma(a, b, *sum);
+#endif
+}
+
 MR_ALWAYS_INLINE void add_outer_product(int rows, int vectors, const real *const *a_rows,
                                         int64_t offset, const real *b,
                                         vector sums[][TILE_VECTORS]) {
@@ -38,12 +50,26 @@ MR_ALWAYS_INLINE void add_outer_product(int rows, int vectors, const real *const
   MR_UNROLL for (int v = 0; v < vectors; v++) b_row[v] = mr_vector_load(b + v * LANES);
   MR_UNROLL for (int i = 0; i < rows; i++) {
     vector factor = mr_splat(a_rows[i][offset]);
-    MR_UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = mr_fma(factor, b_row[v], sums[i][v]);
+    MR_UNROLL for (int v = 0; v < vectors; v++) accumulate(&sums[i][v], factor, b_row[v]);
   }
 }
 
-MR_ALWAYS_INLINE void multiply_tile(int rows, int vectors, const mr_strip *strip, const real *b,
-                                    const tile_target *target) {
+MR_ALWAYS_INLINE void advance_prefetch(mr_prefetch *prefetch) {
+  const char *run = prefetch->run;
+  int64_t position = prefetch->position;
+  int64_t last = prefetch->run_bytes - 1;
+  MR_UNROLL for (int i = 0; i < MR_PREFETCH_LINES; i++) {
+    __builtin_prefetch(run + mr_min(position + i * MR_CACHE_LINE, last), 0, 2);
+  }
+  prefetch->position = position + MR_PREFETCH_LINES * MR_CACHE_LINE;
+  if (prefetch->position <= last) return;
+  prefetch->position = 0;
+  if (--prefetch->run_count > 0) prefetch->run += prefetch->stride_bytes;
+}
+
+// Where `known_step` is not 0, it is the step of A, and B is packed.
+MR_ALWAYS_INLINE void multiply_tile(int rows, int vectors, int known_step, mr_strip *strip,
+                                    const real *b, const tile_target *target) {
   const real *a_rows[MR_TILE_ROWS];
   vector sums[MR_TILE_ROWS][TILE_VECTORS];
   MR_UNROLL for (int i = 0; i < rows; i++) {
@@ -51,23 +77,38 @@ MR_ALWAYS_INLINE void multiply_tile(int rows, int vectors, const mr_strip *strip
     __builtin_prefetch(target->c + i * target->stride + vectors * LANES - 1);
     MR_UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = (vector){0};
   }
-  int64_t a_step = strip->a_step;
-  int64_t b_step = strip->b_step;
+  int64_t a_step = known_step ? known_step : strip->a_step;
+  int64_t b_step = known_step ? PANEL_COLUMNS : strip->b_step;
   const mr_segment *segment = strip->segments;
   const mr_segment *end = segment + strip->segment_count;
   do {
     int64_t offset = segment->offset;
     int64_t remaining = segment->length;
     do {
-      add_outer_product(rows, vectors, a_rows, offset, b, sums);
-      offset += a_step;
-      b += b_step;
-    } while (--remaining);
+      int64_t steps = remaining;
+      if (strip->prefetch.run_count > 0) {
+        advance_prefetch(&strip->prefetch);
+        steps = mr_min(steps, strip->prefetch.interval);
+      }
+      remaining -= steps;
+      for (; known_step && steps >= MR_TILE_UNROLL; steps -= MR_TILE_UNROLL) {
+        MR_UNROLL for (int i = 0; i < MR_TILE_UNROLL; i++) {
+          add_outer_product(rows, vectors, a_rows, offset + i * a_step, b + i * b_step, sums);
+        }
+        offset += MR_TILE_UNROLL * a_step;
+        b += MR_TILE_UNROLL * b_step;
+      }
+      for (; steps > 0; steps--) {
+        add_outer_product(rows, vectors, a_rows, offset, b, sums);
+        offset += a_step;
+        b += b_step;
+      }
+    } while (remaining);
   } while (++segment != end);
   store_tile(rows, vectors, sums, target);
 }
 
-typedef void tile_function(const mr_strip *strip, const real *b, const tile_target *target);
+typedef void tile_function(mr_strip *strip, const real *b, const tile_target *target);
 
 #define FOR_EACH_HEIGHT(X, vectors) \
   X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
@@ -78,15 +119,32 @@ typedef void tile_function(const mr_strip *strip, const real *b, const tile_targ
   FOR_EACH_HEIGHT(X, 1) FOR_EACH_HEIGHT(X, 2) FOR_EACH_HEIGHT(X, 3) FOR_EACH_HEIGHT(X, 4)
 #endif
 
-#define DEFINE_TILE(rows, vectors)                                                   \
-  static void multiply_tile_##rows##x##vectors(const mr_strip *strip, const real *b, \
-                                               const tile_target *target) {          \
-    multiply_tile(rows, vectors, strip, b, target);                                  \
+#define DEFINE_TILE(rows, vectors)                                             \
+  static void multiply_tile_##rows##x##vectors(mr_strip *strip, const real *b, \
+                                               const tile_target *target) {    \
+    multiply_tile(rows, vectors, 0, strip, b, target);                         \
   }
 FOR_EACH_TILE(DEFINE_TILE)
 
 #define LIST_TILE(rows, vectors) [(vectors)-1][(rows)-1] = multiply_tile_##rows##x##vectors,
 static tile_function *const tiles[TILE_VECTORS][MR_TILE_ROWS] = {FOR_EACH_TILE(LIST_TILE)};
+
+static void multiply_tile_of_rows(mr_strip *strip, const real *b, const tile_target *target) {
+  multiply_tile(MR_TILE_ROWS, TILE_VECTORS, 1, strip, b, target);
+}
+
+static void multiply_tile_of_packed(mr_strip *strip, const real *b, const tile_target *target) {
+  multiply_tile(MR_TILE_ROWS, TILE_VECTORS, MR_TILE_ROWS, strip, b, target);
+}
+
+// Nearly all the work is in two forms, which are unrolled with their steps as constants.
+static tile_function *choose_whole_tile(const mr_strip *strip) {
+  if (strip->row_count == MR_TILE_ROWS && strip->b_step == PANEL_COLUMNS) {
+    if (strip->a_step == 1) return multiply_tile_of_rows;
+    if (strip->a_step == MR_TILE_ROWS) return multiply_tile_of_packed;
+  }
+  return tiles[TILE_VECTORS - 1][strip->row_count - 1];
+}
 
 static void merge_row(const void *sums, int64_t count, double alpha, double beta, void *c) {
   vector c_factor = mr_splat((real)beta);
@@ -103,7 +161,7 @@ static void merge_row(const void *sums, int64_t count, double alpha, double beta
   }
 }
 
-static void multiply_last_tile(const mr_strip *strip, const real *b, int64_t columns,
+static void multiply_last_tile(mr_strip *strip, const real *b, int64_t columns,
                                const tile_target *target) {
   tile_function *tile = tiles[(columns - 1) / LANES][strip->row_count - 1];
   if (columns % LANES == 0) {
@@ -117,23 +175,24 @@ static void multiply_last_tile(const mr_strip *strip, const real *b, int64_t col
               target->c + i * target->stride);
 }
 
-MR_ALWAYS_INLINE void advance_prefetch(mr_prefetch *prefetch) {
-  for (int64_t i = 0; i < prefetch->lines_per_tile && prefetch->run_count > 0; i++) {
-    __builtin_prefetch(prefetch->run + prefetch->position, 0, 2);
-    prefetch->position += MR_CACHE_LINE;
-    if (prefetch->position < prefetch->run_bytes) continue;
-    prefetch->position = 0;
-    if (--prefetch->run_count > 0) prefetch->run += prefetch->stride_bytes;
+// Loads a share of the next strip's rows, which are likely to be in the last cache.
+MR_ALWAYS_INLINE void prefetch_next_rows(const mr_strip *strip, int64_t begin, int64_t end) {
+  for (int64_t position = begin; position < end; position += MR_CACHE_LINE) {
+    MR_UNROLL for (int i = 0; i < MR_TILE_ROWS; i++) {
+      prefetch_ahead(strip->a_rows[0], (MR_TILE_ROWS + i) * strip->a_row_bytes + position);
+    }
   }
 }
 
 static void multiply_strip(mr_strip *strip) {
-  tile_function *whole_tile = tiles[TILE_VECTORS - 1][strip->row_count - 1];
+  tile_function *whole_tile = choose_whole_tile(strip);
   tile_target target = {strip->c, strip->c_stride, (real)strip->alpha, (real)strip->beta};
   const real *b = strip->b;
   int64_t columns = strip->columns;
+  int64_t position = strip->segments[0].offset * (int64_t)sizeof(real);
   for (; columns >= PANEL_COLUMNS; columns -= PANEL_COLUMNS) {
-    advance_prefetch(&strip->prefetch);
+    prefetch_next_rows(strip, position, position + strip->a_bytes_per_tile);
+    position += strip->a_bytes_per_tile;
     whole_tile(strip, b, &target);
     b += strip->b_panel_stride;
     target.c += PANEL_COLUMNS;
