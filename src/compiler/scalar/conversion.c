@@ -246,7 +246,9 @@ mr_term mr_element_reduce_precision(mr_element_type type, mr_term x, int64_t exp
     magnitude = choose(is_less(magnitude, ldexp(1, bias + 1)), magnitude, INFINITY);
     result = copy_sign(magnitude, x);
   }
-  return mr_element_narrow(type, choose(is_nan(x), x, result));
+  // Without a mantissa there is no NaN.
+  mr_term for_nan = mantissa_bits > 0 ? x : constant_like(x, INFINITY);
+  return mr_element_narrow(type, choose(is_nan(x), for_nan, result));
 }
 
 // Codes in the order of their values, with both zeros at 0. Working on codes, not values, keeps
