@@ -49,6 +49,20 @@ void mr_copy_region(const mr_builder *builder, mr_op *op, const mr_block *region
   mr_arena_destroy(cloner.scratch);
 }
 
+mr_status mr_add_called_region(const mr_builder *builder, mr_op *op, const mr_op *call) {
+  const mr_attribute *called = mr_get(call->attributes, "called_computations");
+  const char *name = called && called->count == 1 ? called->fields[0].value->text : NULL;
+  const mr_function *function = name ? mr_module_find_function(builder->module, name) : NULL;
+  if (!function || !function->body->last || function == mr_module_entry(builder->module)) {
+    return mr_op_error(call, MR_INVALID_ARGUMENT, "expected one function in called_computations");
+  }
+  mr_copy_region(builder, op, function->body);
+  mr_op *terminator = op->regions[op->region_count - 1]->last;
+  terminator->opcode = MR_OP_RETURN;
+  terminator->name = mr_opcode_name(MR_OP_RETURN);
+  return MR_OK;
+}
+
 void mr_replace_with_block(const mr_builder *builder, mr_op *op, mr_block *block,
                            mr_value *const *arguments) {
   for (int i = 0; i < block->arguments.count; i++) {
@@ -79,6 +93,35 @@ mr_value *mr_build_element(const mr_builder *builder, mr_value *tensor, int64_t 
   mr_value *flat = mr_build_reshape(builder, tensor, MR_INTEGERS(mr_element_count(tensor)));
   mr_value *element = mr_build_slice_axis(builder, flat, 0, position, position + 1);
   return mr_build_reshape(builder, element, MR_NO_INTEGERS);
+}
+
+// Gives the sizes of the window at `position`, and its starts.
+static mr_axes window_at(const mr_builder *builder, const mr_value *tensor, int axis,
+                         mr_value *position, mr_value **out_starts) {
+  mr_axes sizes = mr_axes_from(mr_shape(tensor));
+  sizes.items[axis] = 1;
+  for (int i = 0; i < sizes.count; i++) {
+    out_starts[i] = i == axis ? position : mr_build_like(builder, position, 0);
+  }
+  return sizes;
+}
+
+mr_value *mr_build_slice_at(const mr_builder *builder, mr_value *tensor, int axis,
+                            mr_value *position) {
+  mr_value *starts[MR_MAX_RANK];
+  mr_axes sizes = window_at(builder, tensor, axis, position, starts);
+  mr_axes others = mr_other_axes(sizes.count, MR_INTEGERS(axis), MR_NO_INTEGERS);
+  mr_axes shape = mr_axes_select(mr_shape(tensor), mr_axes_list(&others));
+  mr_value *window = mr_build_dynamic_slice(builder, tensor, starts, sizes.items);
+  return mr_build_reshape(builder, window, mr_axes_list(&shape));
+}
+
+mr_value *mr_build_update_at(const mr_builder *builder, mr_value *tensor, int axis,
+                             mr_value *position, mr_value *update) {
+  mr_value *starts[MR_MAX_RANK];
+  mr_axes sizes = window_at(builder, tensor, axis, position, starts);
+  mr_value *window = mr_build_reshape(builder, update, mr_axes_list(&sizes));
+  return mr_build_dynamic_update_slice(builder, tensor, window, starts);
 }
 
 bool mr_region_is_elementwise(const mr_block *region) {

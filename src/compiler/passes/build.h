@@ -36,6 +36,9 @@ mr_value *mr_build_similar(const mr_builder *builder, const mr_op *model, mr_val
 // Appends a copy of `region` to the regions of `op`.
 void mr_copy_region(const mr_builder *builder, mr_op *op, const mr_block *region);
 
+// Appends a copy of the one function in the `called_computations` of `call`.
+mr_status mr_add_called_region(const mr_builder *builder, mr_op *op, const mr_op *call);
+
 // Moves the ops of `block` here, with `arguments` for its own, and replaces `op` by its results.
 void mr_replace_with_block(const mr_builder *builder, mr_op *op, mr_block *block,
                            mr_value *const *arguments);
@@ -52,6 +55,12 @@ mr_value *mr_build_with_integer(const mr_builder *builder, mr_opcode opcode, mr_
 
 // Element `position` of a tensor in row-major order, as a scalar.
 mr_value *mr_build_element(const mr_builder *builder, mr_value *tensor, int64_t position);
+
+// Read and write what lies at `position` along an axis, as a tensor without that axis.
+mr_value *mr_build_slice_at(const mr_builder *builder, mr_value *tensor, int axis,
+                            mr_value *position);
+mr_value *mr_build_update_at(const mr_builder *builder, mr_value *tensor, int axis,
+                             mr_value *position, mr_value *update);
 
 // Whether a region only has elementwise ops and constants on scalars, so that it can be mapped.
 bool mr_region_is_elementwise(const mr_block *region);

@@ -1,37 +1,7 @@
 // Drops what only guides another compiler: shardings, barriers, layouts and placements.
-#include <string.h>
-
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
-
-static const char *const annotating_ops[] = {
-    "stablehlo.optimization_barrier", "sdy.sharding_constraint", "sdy.reshard",
-    "sdy.propagation_barrier",        "sdy.sharding_group",      "sdy.data_flow_edge",
-};
-
-static const char *const annotating_calls[] = {
-    "Sharding",
-    "SPMDFullToShardShape",
-    "SPMDShardToFullShape",
-    "LayoutConstraint",
-    "MoveToDevice",
-    "MoveToHost",
-    "annotate_device_placement",
-    "xla.sdy.FuncResultSharding",
-    "xla.sdy.ShardingGroup",
-};
-
-static bool is_annotation(const mr_op *op) {
-  for (size_t i = 0; i < MR_COUNT_OF(annotating_calls); i++) {
-    if (mr_op_is_custom_call(op, annotating_calls[i])) return true;
-  }
-  if (op->opcode != MR_OP_UNKNOWN && op->opcode != MR_OP_OPTIMIZATION_BARRIER) return false;
-  for (size_t i = 0; i < MR_COUNT_OF(annotating_ops); i++) {
-    if (strcmp(op->name, annotating_ops[i]) == 0) return true;
-  }
-  return false;
-}
 
 static bool passes_operands_through(const mr_op *op) {
   if (op->result_count > op->operand_count) return false;
@@ -46,7 +16,7 @@ static void drop_attribute(const mr_builder *builder, mr_op *op, const char *nam
 }
 
 static mr_status drop(const mr_builder *builder, mr_op *op) {
-  if (is_annotation(op) && passes_operands_through(op)) {
+  if (mr_op_is_annotation(op) && passes_operands_through(op)) {
     mr_op_replace(op, op->operands);
     return MR_OK;
   }

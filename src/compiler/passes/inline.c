@@ -79,7 +79,15 @@ static mr_status measure_block(inliner *inliner, const mr_block *block, int dept
 // A sharding in a private function's signature lives on as a constraint.
 static mr_value *constrain(const mr_builder *builder, mr_value *value,
                            const mr_attribute *attributes) {
-  const mr_attribute *sharding = mr_get(attributes, "sdy.sharding");
+  mr_module *module = builder->module;
+  const mr_attribute *sharding = mr_get(attributes, "mhlo.sharding");
+  if (sharding) {
+    value = mr_build_value(builder, MR_OP_CUSTOM_CALL, 1, &value, value->type, "mhlo.sharding",
+                           sharding);
+    mr_op_set_attribute(module, value->producer, "call_target_name",
+                        mr_string_attribute(module->arena, "Sharding"));
+  }
+  sharding = mr_get(attributes, "sdy.sharding");
   if (!sharding) return value;
   value = mr_build_value(builder, MR_OP_UNKNOWN, 1, &value, value->type, "sharding", sharding);
   value->producer->name = "sdy.sharding_constraint";

@@ -3,32 +3,12 @@
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
+#include "ir/geometry.h"
 
-// The fields of a gather's and a scatter's dimension numbers, which differ only in name.
-typedef struct field_names {
-  const char *numbers;
-  const char *index_map;
-  const char *collapsed;
-  const char *batching;
-} field_names;
-
-static const field_names gather_names = {"dimension_numbers", "start_index_map",
-                                         "collapsed_slice_dims", "operand_batching_dims"};
-static const field_names scatter_names = {"scatter_dimension_numbers",
-                                          "scatter_dims_to_operand_dims", "inserted_window_dims",
-                                          "input_batching_dims"};
-
-static mr_integers get_axes(const mr_op *op, const field_names *names, const char *field) {
-  return mr_get_integers(mr_get(op->attributes, names->numbers), field);
-}
-
-static int64_t index_vector_axis(const mr_op *op, const field_names *names) {
-  return mr_get_integer(mr_get(op->attributes, names->numbers), "index_vector_dim", 0);
-}
-
-static bool has_single_index(const mr_op *op, const field_names *names, const mr_value *indices) {
+static bool has_single_index(const mr_op *op, const mr_value *indices) {
+  int64_t vector_axis = mr_op_indexing_layout(op).vector_axis;
   for (int axis = 0; axis < mr_rank(indices); axis++) {
-    if (axis != index_vector_axis(op, names) && mr_dimension(indices, axis) != 1) return false;
+    if (axis != vector_axis && mr_dimension(indices, axis) != 1) return false;
   }
   return true;
 }
@@ -47,24 +27,22 @@ static mr_status lower_single_gather(const mr_builder *builder, mr_op *op) {
   mr_value *operand = op->operands[0];
   mr_value *indices = op->operands[1];
   mr_integers sizes = mr_get_integers(op->attributes, "slice_sizes");
-  if (!mr_op_is_plain(op) || !has_single_index(op, &gather_names, indices)) return MR_OK;
+  if (!mr_op_is_plain(op) || !has_single_index(op, indices)) return MR_OK;
   if (mr_integers_product(sizes) == 0) return MR_OK;
   mr_value *starts[MR_MAX_RANK];
-  build_starts(builder, get_axes(op, &gather_names, gather_names.index_map), indices, sizes.count,
-               starts);
+  build_starts(builder, mr_op_indexing_layout(op).index_map, indices, sizes.count, starts);
   mr_value *window = mr_build_dynamic_slice(builder, operand, starts, sizes.items);
   return mr_replace_with(op, mr_build_reshape(builder, window, mr_shape(op->results[0])));
 }
 
 static mr_axes scatter_window(const mr_op *op) {
   const mr_value *update = op->operands[op->result_count + 1];
-  mr_integers window_axes = get_axes(op, &scatter_names, "update_window_dims");
-  mr_integers inserted = get_axes(op, &scatter_names, scatter_names.collapsed);
-  mr_integers batching = get_axes(op, &scatter_names, scatter_names.batching);
+  mr_indexing_layout layout = mr_op_indexing_layout(op);
   mr_axes sizes = {0};
   for (int axis = 0, next = 0; axis < mr_rank(op->operands[0]); axis++) {
-    bool is_unit = mr_integers_contain(inserted, axis) || mr_integers_contain(batching, axis);
-    mr_axes_add(&sizes, is_unit ? 1 : mr_dimension(update, window_axes.items[next++]));
+    bool is_unit = mr_integers_contain(layout.collapsed, axis) ||
+                   mr_integers_contain(layout.operand_batch, axis);
+    mr_axes_add(&sizes, is_unit ? 1 : mr_dimension(update, layout.window.items[next++]));
   }
   return sizes;
 }
@@ -105,12 +83,12 @@ static mr_value *build_is_inside(const mr_builder *builder, const mr_value *oper
 static mr_status lower_single_scatter(const mr_builder *builder, mr_op *op) {
   int count = op->result_count;
   mr_value *indices = op->operands[count];
-  if (!mr_op_is_plain(op) || !has_single_index(op, &scatter_names, indices)) return MR_OK;
+  if (!mr_op_is_plain(op) || !has_single_index(op, indices)) return MR_OK;
   if (!mr_region_is_elementwise(op->regions[0])) return MR_OK;
   if (mr_element_count(op->operands[0]) == 0) return MR_OK;
   mr_axes window = scatter_window(op);
   mr_integers sizes = mr_axes_list(&window);
-  mr_integers index_map = get_axes(op, &scatter_names, scatter_names.index_map);
+  mr_integers index_map = mr_op_indexing_layout(op).index_map;
   if (mr_integers_product(sizes) == 0 || may_straddle_edge(op, index_map, sizes)) return MR_OK;
 
   mr_value *starts[MR_MAX_RANK];
@@ -140,12 +118,25 @@ static mr_axes with_item(mr_integers list, int64_t item) {
   return longer;
 }
 
+// The fields of a gather's and a scatter's dimension numbers differ only in name.
+typedef struct field_names {
+  const char *numbers;
+  const char *index_map;
+  const char *collapsed;
+} field_names;
+
+static const field_names gather_names = {"dimension_numbers", "start_index_map",
+                                         "collapsed_slice_dims"};
+static const field_names scatter_names = {"scatter_dimension_numbers",
+                                          "scatter_dims_to_operand_dims", "inserted_window_dims"};
+
 // Index vectors with no entries make an empty tensor. They get one, for a new axis of size 1.
 static mr_status fill_empty_index_vectors(const mr_builder *builder, mr_op *op) {
   const field_names *names = op->opcode == MR_OP_GATHER ? &gather_names : &scatter_names;
   int count = op->result_count;
   int rank = mr_rank(op->operands[0]);
-  if (!mr_op_is_plain(op) || get_axes(op, names, names->index_map).count > 0) return MR_OK;
+  mr_indexing_layout layout = mr_op_indexing_layout(op);
+  if (!mr_op_is_plain(op) || layout.index_map.count > 0) return MR_OK;
   if (rank == MR_MAX_RANK) return MR_OK;
   mr_arena *arena = builder->module->arena;
   mr_value **values = mr_arena_copy(arena, op->operands, op->operand_count * sizeof *values);
@@ -157,11 +148,11 @@ static mr_status fill_empty_index_vectors(const mr_builder *builder, mr_op *op) 
     if (op->region_count) types[i] = mr_type_with_shape(arena, types[i], mr_axes_list(&shape));
   }
   mr_axes index_shape = mr_axes_from(mr_shape(values[count]));
-  index_shape.items[index_vector_axis(op, names)] = 1;
+  index_shape.items[layout.vector_axis] = 1;
   values[count] = mr_build_integer(builder, MR_I32, mr_axes_list(&index_shape), 0);
 
   mr_op *filled = mr_build_op(builder, op->opcode, op->operand_count, values, count, types);
-  mr_axes collapsed = with_item(get_axes(op, names, names->collapsed), rank);
+  mr_axes collapsed = with_item(layout.collapsed, rank);
   const mr_attribute *numbers = mr_get(op->attributes, names->numbers);
   numbers = mr_attribute_with(arena, numbers, names->collapsed,
                               mr_integers_attribute(arena, mr_axes_list(&collapsed)));

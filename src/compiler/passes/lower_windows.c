@@ -3,32 +3,21 @@
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
-
-static bool is_all_ones(const mr_op *op, const char *name) {
-  mr_integers list = mr_get_integers(op->attributes, name);
-  for (int i = 0; i < list.count; i++) {
-    if (list.items[i] != 1) return false;
-  }
-  return true;
-}
+#include "ir/geometry.h"
 
 // The axis along which each window reaches back to one end of the operand, or -1.
 static int cumulative_axis(const mr_op *op, bool *out_is_reversed) {
-  if (!is_all_ones(op, "window_strides") || !is_all_ones(op, "base_dilations") ||
-      !is_all_ones(op, "window_dilations")) {
-    return -1;
-  }
-  mr_integers window = mr_get_integers(op->attributes, "window_dimensions");
   int found = -1;
-  for (int axis = 0; axis < window.count; axis++) {
-    int64_t low = mr_get_dense_integer(op->attributes, "padding", 2 * axis);
-    int64_t high = mr_get_dense_integer(op->attributes, "padding", 2 * axis + 1);
-    int64_t size = window.items[axis];
-    if (size == 1 && low == 0 && high == 0) continue;
-    bool pads_one_side = (low == size - 1 && high == 0) || (low == 0 && high == size - 1);
-    if (found >= 0 || !pads_one_side || size < mr_dimension(op->operands[0], axis)) return -1;
+  for (int axis = 0; axis < mr_rank(op->operands[0]); axis++) {
+    mr_window_axis window = mr_op_window_axis(op, axis);
+    if (window.stride != 1 || window.base_dilation != 1 || window.window_dilation != 1) return -1;
+    if (window.size == 1 && window.low == 0 && window.high == 0) continue;
+    bool pads_one_side =
+        mr_min(window.low, window.high) == 0 && mr_max(window.low, window.high) == window.size - 1;
+    if (found >= 0 || !pads_one_side || window.size < mr_dimension(op->operands[0], axis))
+      return -1;
     found = axis;
-    *out_is_reversed = high > 0;
+    *out_is_reversed = window.high > 0;
   }
   return found;
 }
@@ -86,7 +75,7 @@ static void build_chooser(const mr_builder *builder, mr_op *reduction, const mr_
 
 // For each window, the row-major position in the operand of the element that it selects.
 static mr_value *build_selected_positions(const mr_builder *builder, const mr_op *op) {
-  static const char *const window_fields[] = {"window_dimensions", "window_strides", "padding"};
+  static const char *const window_fields[] = {"window_strides", "padding"};
   mr_arena *arena = builder->module->arena;
   mr_value *operand = op->operands[0];
   int64_t count = mr_element_count(operand);
@@ -99,7 +88,10 @@ static mr_value *build_selected_positions(const mr_builder *builder, const mr_op
   const mr_type *types[] = {mr_type_with_shape(arena, operand->type, shape),
                             mr_tensor_type(arena, index_type, shape)};
   mr_op *reduction = mr_build_op(builder, MR_OP_REDUCE_WINDOW, 4, operands, 2, types);
-  mr_set_integers(builder, reduction, window_fields[0], MR_NO_INTEGERS);
+  mr_axes sizes = {0};
+  for (int axis = 0; axis < shape.count; axis++)
+    mr_axes_add(&sizes, mr_op_window_axis(op, axis).size);
+  mr_set_integers(builder, reduction, "window_dimensions", mr_axes_list(&sizes));
   for (size_t i = 0; i < MR_COUNT_OF(window_fields); i++) {
     const mr_attribute *field = mr_get(op->attributes, window_fields[i]);
     if (field) mr_op_set_attribute(builder->module, reduction, window_fields[i], field);

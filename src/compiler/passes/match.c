@@ -1,6 +1,7 @@
 #include "compiler/passes/match.h"
 
 #include <math.h>
+#include <string.h>
 
 bool mr_op_is_pinned(const mr_op *op) {
   return mr_get(op->attributes, "sdy.sharding") || mr_get(op->attributes, "mhlo.sharding");
@@ -65,6 +66,34 @@ bool mr_op_is_elementwise(const mr_op *op) {
 bool mr_op_is_custom_call(const mr_op *op, const char *target) {
   return op->opcode == MR_OP_CUSTOM_CALL &&
          mr_get_text_is(op->attributes, "call_target_name", target);
+}
+
+static const char *const annotating_ops[] = {
+    "stablehlo.optimization_barrier", "sdy.sharding_constraint", "sdy.reshard",
+    "sdy.propagation_barrier",        "sdy.sharding_group",      "sdy.data_flow_edge",
+};
+
+static const char *const annotating_calls[] = {
+    "Sharding",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "LayoutConstraint",
+    "MoveToDevice",
+    "MoveToHost",
+    "annotate_device_placement",
+    "xla.sdy.FuncResultSharding",
+    "xla.sdy.ShardingGroup",
+};
+
+bool mr_op_is_annotation(const mr_op *op) {
+  for (size_t i = 0; i < MR_COUNT_OF(annotating_calls); i++) {
+    if (mr_op_is_custom_call(op, annotating_calls[i])) return true;
+  }
+  if (op->opcode != MR_OP_UNKNOWN && op->opcode != MR_OP_OPTIMIZATION_BARRIER) return false;
+  for (size_t i = 0; i < MR_COUNT_OF(annotating_ops); i++) {
+    if (strcmp(op->name, annotating_ops[i]) == 0) return true;
+  }
+  return false;
 }
 
 mr_op *mr_match(const mr_value *value, mr_opcode opcode) {

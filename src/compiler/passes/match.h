@@ -23,6 +23,9 @@ bool mr_op_is_elementwise(const mr_op *op);
 
 bool mr_op_is_custom_call(const mr_op *op, const char *target);
 
+// Whether the op only says something about its operands, such as a sharding, and passes them on.
+bool mr_op_is_annotation(const mr_op *op);
+
 // The producer if it is plain and has this opcode, or NULL.
 mr_op *mr_match(const mr_value *value, mr_opcode opcode);
 

@@ -16,7 +16,7 @@ static mr_status tidy(mr_module *module) {
   return mr_simplify_carries(module);
 }
 
-static mr_status optimize(mr_module *module) {
+static mr_status simplify_loops(mr_module *module) {
   MR_TRY(tidy(module));
   MR_TRY(mr_use_ranges(module));
   MR_TRY(tidy(module));
@@ -36,24 +36,38 @@ mr_status mr_canonicalize(mr_module *module) {
   return tidy(module);
 }
 
-// Leaves the ops of engine form, and those that the lowerings to kernels take.
+// Spells in common ops what the engine has neither code nor a kernel for.
 static mr_status expand(mr_module *module) {
   MR_TRY(mr_drop_annotations(module));
+  MR_TRY(mr_resolve_shapes(module));
   MR_TRY(mr_lower_collectives(module));
-  MR_TRY(mr_lower_linear_algebra(module));
+  MR_TRY(mr_lower_custom_calls(module));
+  MR_TRY(mr_lower_quantized(module));
+  MR_TRY(mr_lower_regions(module));
+  MR_TRY(mr_lower_random(module));
+  MR_TRY(mr_lower_batch_norm(module));
+  MR_TRY(mr_lower_bitcasts(module));
+  MR_TRY(mr_lower_einsum(module));
+  return mr_lower_dot_forms(module);
+}
+
+static mr_status optimize(mr_module *module) {
   MR_TRY(mr_simplify(module));
   MR_TRY(mr_lower_windows(module));
   MR_TRY(mr_lower_indexing(module));
-  return mr_lower_empty(module);
+  MR_TRY(mr_lower_empty(module));
+  MR_TRY(simplify_loops(module));
+  MR_TRY(mr_lower_indexing(module));  // Unrolling may have made more indices constant.
+  MR_TRY(mr_hoist_invariants(module));
+  MR_TRY(mr_hoist_projections(module));
+  MR_TRY(mr_split_reductions(module));
+  return tidy(module);
 }
 
 mr_status mr_lower_for_cpu(mr_module *module) {
   MR_TRY(expand(module));
+  MR_TRY(mr_lower_linear_algebra(module));
   MR_TRY(optimize(module));
-  MR_TRY(mr_lower_indexing(module));  // Unrolling may have made more indices constant.
-  MR_TRY(mr_hoist_invariants(module));
-  MR_TRY(mr_split_reductions(module));
-  MR_TRY(tidy(module));
   MR_TRY(mr_lower_sequences(module));
   MR_TRY(mr_lower_products(module));
   MR_TRY(mr_merge_duplicates(module));
@@ -64,6 +78,8 @@ mr_status mr_lower_for_cpu(mr_module *module) {
 static const mr_pass passes[] = {
     {"canonicalize", "inline, flatten-tuples, respell and simplify", mr_canonicalize},
     {"lower-for-cpu", "all the way from canonical to the CPU engine's form", mr_lower_for_cpu},
+    {"expand", "the first stage of lower-for-cpu: spell rare ops in common ones", expand},
+    {"optimize", "the stage of lower-for-cpu that comes before the kernels", optimize},
     {"inline", "inline calls and composites", mr_inline},
     {"flatten-tuples", "replace tuples by their leaves", mr_flatten_tuples},
     {"respell", "spell rare and legacy ops in common ones", mr_respell},
@@ -74,8 +90,18 @@ static const mr_pass passes[] = {
     {"carries", "capture unchanged loop carries, and merge equal ones", mr_simplify_carries},
     {"unroll", "unroll short loops", mr_unroll_loops},
     {"hoist", "move invariant work out of loops", mr_hoist_invariants},
+    {"hoist-projections", "do the input products of a recurrent loop as one", mr_hoist_projections},
     {"drop-annotations", "drop shardings, barriers and placements", mr_drop_annotations},
+    {"resolve-shapes", "make dynamic ops static, given static arguments", mr_resolve_shapes},
     {"lower-collectives", "resolve collectives on one device", mr_lower_collectives},
+    {"lower-custom-calls", "expand the custom calls that need no kernel", mr_lower_custom_calls},
+    {"lower-quantized", "spell quantized types in integers and floats", mr_lower_quantized},
+    {"lower-regions", "expand map, chlo.scan and branches on scalars", mr_lower_regions},
+    {"lower-random", "expand the random generators", mr_lower_random},
+    {"lower-batch-norm", "expand batch normalisation", mr_lower_batch_norm},
+    {"lower-bitcasts", "expand bitcasts that change width or are complex", mr_lower_bitcasts},
+    {"lower-einsum", "expand the legacy einsum ops", mr_lower_einsum},
+    {"lower-dot-forms", "expand ragged products and those of mixed types", mr_lower_dot_forms},
     {"lower-windows", "find scans, and expand select_and_scatter", mr_lower_windows},
     {"lower-indexing", "turn single gathers and scatters into slices", mr_lower_indexing},
     {"lower-empty", "remove ops on empty tensors", mr_lower_empty},

@@ -154,7 +154,7 @@ static mr_status respell_constant_like(const mr_builder *builder, mr_op *op) {
   return mr_replace_with(op, constant);
 }
 
-static mr_status respell_dimension_size(const mr_builder *builder, mr_op *op) {
+mr_status mr_respell_dimension_size(const mr_builder *builder, mr_op *op) {
   int64_t size = mr_dimension(op->operands[0], mr_get_integer(op->attributes, "dimension", 0));
   if (size == MR_DYNAMIC) return MR_OK;
   if (size > INT32_MAX) {
@@ -214,7 +214,7 @@ static const mr_rule rules[] = {
     {"broadcast", MR_OP_BROADCAST, respell_broadcast},
     {"dot", MR_OP_DOT, respell_dot},
     {"constant-like", MR_OP_CONSTANT_LIKE, respell_constant_like},
-    {"dimension-size", MR_OP_GET_DIMENSION_SIZE, respell_dimension_size},
+    {"dimension-size", MR_OP_GET_DIMENSION_SIZE, mr_respell_dimension_size},
     {"index-select", MR_OP_TORCH_INDEX_SELECT, respell_index_select},
 };
 

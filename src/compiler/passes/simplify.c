@@ -7,6 +7,15 @@
 
 // Elements that one run may spend on folding large constants.
 #define FOLDING_BUDGET (1 << 21)
+// Many slices that each sink through a long chain would take quadratic time. So slices stop
+// sinking once a run has made this many ops for each that it found.
+#define MAX_GROWTH 8
+#define FREE_GROWTH 10000
+
+typedef struct limits {
+  int64_t folding_budget;
+  int64_t op_count;
+} limits;
 
 // An index out of range picks the last branch.
 static void take_constant_branch(const mr_builder *builder, mr_op *op) {
@@ -53,7 +62,8 @@ static void map_unit_reduction(const mr_builder *builder, mr_op *op) {
   mr_op_replace(op, values);
 }
 
-static mr_status visit(const mr_builder *builder, mr_op *op, void *budget) {
+static mr_status visit(const mr_builder *builder, mr_op *op, void *state) {
+  limits *limits = state;
   if (op->opcode == MR_OP_CONSTANT || !mr_op_is_plain(op)) return MR_OK;
   sink_constant_operands(builder, op);
   if (op->opcode == MR_OP_CASE) {
@@ -61,16 +71,30 @@ static mr_status visit(const mr_builder *builder, mr_op *op, void *budget) {
     take_constant_branch(builder, op);
     return MR_OK;
   }
-  MR_TRY(mr_fold_constants(builder, op, budget));
+  MR_TRY(mr_fold_constants(builder, op, &limits->folding_budget));
   if (op->block && op->opcode == MR_OP_REDUCE) map_unit_reduction(builder, op);
   if (!op->block || op->result_count != 1 || mr_element_count(op->results[0]) == 0) return MR_OK;
   mr_value *simpler = mr_simplify_arithmetic(builder, op);
   if (!simpler) simpler = mr_simplify_views(builder, op);
-  if (!simpler) simpler = mr_simplify_slices(builder, op);
+  bool may_go_on = op->opcode != MR_OP_SLICE || builder->module->op_count < limits->op_count;
+  if (!simpler && may_go_on) simpler = mr_simplify_slices(builder, op);
   return mr_replace_with(op, simpler);
 }
 
+static int64_t count_ops(const mr_block *block) {
+  int64_t count = 0;
+  MR_FOR_EACH_OP (op, block) {
+    count++;
+    for (int i = 0; i < op->region_count; i++) count += count_ops(op->regions[i]);
+  }
+  return count;
+}
+
 mr_status mr_simplify(mr_module *module) {
-  int64_t budget = FOLDING_BUDGET;
-  return mr_rewrite_module(module, visit, &budget);
+  int64_t op_count = 0;
+  for (int i = 0; i < module->functions.count; i++) {
+    op_count += count_ops(module->functions.items[i]->body);
+  }
+  limits limits = {FOLDING_BUDGET, module->op_count + FREE_GROWTH + MAX_GROWTH * op_count};
+  return mr_rewrite_module(module, visit, &limits);
 }

@@ -15,10 +15,20 @@ mr_status mr_use_ranges(mr_module *module);
 mr_status mr_simplify_carries(mr_module *module);
 mr_status mr_unroll_loops(mr_module *module);
 mr_status mr_hoist_invariants(mr_module *module);
+mr_status mr_hoist_projections(mr_module *module);
 
 // For the CPU engine.
+mr_status mr_resolve_shapes(mr_module *module);  // In refine_shapes.c.
 mr_status mr_drop_annotations(mr_module *module);
 mr_status mr_lower_collectives(mr_module *module);
+mr_status mr_lower_custom_calls(mr_module *module);
+mr_status mr_lower_quantized(mr_module *module);
+mr_status mr_lower_random(mr_module *module);
+mr_status mr_lower_batch_norm(mr_module *module);
+mr_status mr_lower_bitcasts(mr_module *module);
+mr_status mr_lower_einsum(mr_module *module);
+mr_status mr_lower_dot_forms(mr_module *module);
+mr_status mr_lower_regions(mr_module *module);
 mr_status mr_lower_windows(mr_module *module);
 mr_status mr_lower_indexing(mr_module *module);
 mr_status mr_lower_empty(mr_module *module);
