@@ -10,7 +10,8 @@
 //                                               dimension as a string, as in ["b", "2*n + 1", "4"]
 //                           jax.memory_kind     a string, unless it is the device's memory
 //
-// Shardings stay where the module has them, in `sdy.sharding` or `mhlo.sharding`.
+// Shardings stay where the module has them, in `sdy.sharding` or `mhlo.sharding`. JAX records none
+// for an unused argument.
 #ifndef MESHRUN_FORMATS_PROGRAM_H
 #define MESHRUN_FORMATS_PROGRAM_H
 

@@ -4,7 +4,6 @@
 
 #include "formats/bytecode.h"
 #include "formats/common/limits.h"
-#include "formats/common/quote.h"
 #include "formats/jax/record.h"
 #include "ir/builder.h"
 
@@ -33,20 +32,8 @@ static mr_status mismatch(const char *part) {
                           part);
 }
 
-// The module's name for the mesh, or else the mesh itself.
-static void write_mesh(mr_writer *out, const mr_module *module, const char *mesh) {
-  const char *spelling = mr_arena_format(module->arena, "#sdy.mesh%s", mesh);
-  MR_FOR_EACH_OP (op, module->globals) {
-    if (!mr_get_text_is(op->attributes, "mesh", spelling)) continue;
-    mr_write_symbol(out, mr_get_text(op->attributes, "sym_name", ""));
-    return;
-  }
-  mr_write_format(out, "mesh%s", mesh);
-}
-
-static const mr_attribute *annotate(mr_module *module, const mr_attribute *attributes,
-                                    const mr_export_value *value, int64_t device_count) {
-  mr_arena *arena = module->arena;
+static const mr_attribute *annotate(mr_arena *arena, const mr_attribute *attributes,
+                                    const mr_export_value *value) {
   if (value->symbolic_shape) {
     attributes = mr_attribute_with(arena, attributes, "jax.symbolic_shape", value->symbolic_shape);
   }
@@ -54,13 +41,7 @@ static const mr_attribute *annotate(mr_module *module, const mr_attribute *attri
     const mr_attribute *kind = mr_string_attribute(arena, value->memory_kind);
     attributes = mr_attribute_with(arena, attributes, "jax.memory_kind", kind);
   }
-  bool is_sharded = mr_get(attributes, "sdy.sharding") || mr_get(attributes, "mhlo.sharding");
-  if (is_sharded || !value->mesh || device_count == 1) return attributes;
-  mr_writer out = {.arena = arena};
-  mr_write_text(&out, "#sdy.sharding<");
-  write_mesh(&out, module, value->mesh);
-  mr_write_format(&out, ", %s>", value->dimension_axes);
-  return mr_attribute_with(arena, attributes, "sdy.sharding", mr_opaque_attribute(arena, out.data));
+  return attributes;
 }
 
 // Makes the platform index and the tokens, which come before the real arguments, inside the body.
@@ -116,7 +97,7 @@ static mr_status restore_arguments(mr_module *module, mr_function *entry,
       return mismatch("ranks");
     }
     attributes = shift_donation(module->arena, attributes, token_count);
-    attributes = annotate(module, attributes, described, record->device_count);
+    attributes = annotate(module->arena, attributes, described);
     mr_value *argument = mr_function_add_argument(module, entry, type, attributes);
     if (!old) continue;
     argument->location = old->location;
@@ -165,8 +146,7 @@ static mr_status drop_token_results(mr_module *module, mr_function *entry,
   entry->results.count -= token_count;
   for (int i = 0; i < entry->results.count; i++) {
     mr_function_result result = entry->results.items[i + token_count];
-    result.attributes =
-        annotate(module, result.attributes, &record->results.items[i], record->device_count);
+    result.attributes = annotate(module->arena, result.attributes, &record->results.items[i]);
     entry->results.items[i] = result;
   }
   mr_op_set_operands(module, terminator, entry->results.count, terminator->operands + token_count);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "formats/common/limits.h"
-#include "formats/common/quote.h"
 #include "formats/jax/flatbuffer.h"
 
 // The fields of each table in JAX's schema.
@@ -23,7 +22,6 @@ enum {
   EXPORT_KEPT_ARGUMENTS = 15,
   EXPORT_DEVICE_COUNT = 18,
   EXPORT_UNIQUE_VALUES = 19,
-  EXPORT_UNIQUE_MESHES = 20,
   EXPORT_UNIQUE_SHARDINGS = 21,
   EXPORT_IN_VALUE_INDICES = 22,
   EXPORT_OUT_VALUE_INDICES = 23,
@@ -31,9 +29,7 @@ enum {
   EXPORT_OUT_SHARDING_INDICES = 25,
 };
 enum { VALUE_KIND, VALUE_SHAPE, VALUE_DTYPE, VALUE_MEMORY_SPACE };
-enum { SHARDING_NAMED = 2 };
-enum { NAMED_MESH, NAMED_SPEC, NAMED_MEMORY_KIND, NAMED_MESH_INDEX };
-enum { MESH_SIZES, MESH_NAMES };
+enum { SHARDING_NAMED = 2, NAMED_MEMORY_KIND = 2 };
 enum { TREE_KIND, TREE_CHILDREN, TREE_NAMES };
 
 typedef struct record_reader {
@@ -107,50 +103,10 @@ static mr_export_value read_value(record_reader *reader, mr_flat table) {
   return value;
 }
 
-static void write_axis(record_reader *reader, mr_writer *out, mr_flat names, int index) {
-  const char *name = text_of(reader, mr_flat_at(names, index));
-  if (index) mr_write_text(out, ", ");
-  mr_write_quoted(out, name, strlen(name));
-}
-
-static const char *mesh_text(record_reader *reader, mr_flat mesh) {
-  mr_flat names = mr_flat_field(mesh, MESH_NAMES);
-  mr_flat sizes = mr_flat_field(mesh, MESH_SIZES);
-  int count = (int)mr_min(mr_flat_count(names), mr_flat_count(sizes));
-  mr_writer out = {.arena = reader->arena};
-  mr_write_text(&out, "<[");
-  for (int i = 0; i < count && spend(reader, 1); i++) {
-    write_axis(reader, &out, names, i);
-    mr_write_format(&out, "=%u", mr_flat_number_at(sizes, i, 4));
-  }
-  mr_write_text(&out, "]>");
-  return count ? out.data : NULL;
-}
-
-static void read_sharding(record_reader *reader, mr_flat named, mr_export_value *value) {
-  if (!named.position || !value->type) return;
-  const char *memory_kind = text_of(reader, mr_flat_field(named, NAMED_MEMORY_KIND));
-  if (*memory_kind && strcmp(memory_kind, "device") != 0) value->memory_kind = memory_kind;
-  mr_flat mesh = mr_flat_field(named, NAMED_MESH);
-  if (!mesh.position) {
-    mesh = unique_entry(reader, EXPORT_UNIQUE_MESHES, mr_flat_number(named, NAMED_MESH_INDEX, 4));
-  }
-  value->mesh = mesh_text(reader, mesh);
-  mr_flat partitions = mr_flat_field(mr_flat_field(named, NAMED_SPEC), 0);
-  mr_writer out = {.arena = reader->arena};
-  mr_write_text(&out, "[");
-  for (int axis = 0; axis < value->type->shape.count; axis++) {
-    mr_write_text(&out, axis ? ", {" : "{");
-    if (axis < mr_flat_count(partitions)) {
-      mr_flat names = mr_flat_field(mr_flat_at(partitions, axis), 0);
-      for (int i = 0; i < mr_flat_count(names) && spend(reader, 1); i++) {
-        write_axis(reader, &out, names, i);
-      }
-    }
-    mr_write_text(&out, "}");
-  }
-  mr_write_text(&out, "]");
-  value->dimension_axes = out.data;
+// The rest of a sharding is in the module too.
+static void read_memory_kind(record_reader *reader, mr_flat sharding, mr_export_value *value) {
+  const char *kind = text_of(reader, mr_flat_field(sharding, NAMED_MEMORY_KIND));
+  if (*kind && strcmp(kind, "device") != 0) value->memory_kind = kind;
 }
 
 // Newer records hold indices into tables of unique entries, and older ones the entries themselves.
@@ -172,9 +128,9 @@ static mr_export_values read_values(record_reader *reader, bool are_results) {
     if (i < mr_flat_count(sharding_indices)) {
       uint32_t number = mr_flat_number_at(sharding_indices, i, 4);  // Zero stands for none.
       if (number)
-        read_sharding(reader, unique_entry(reader, EXPORT_UNIQUE_SHARDINGS, number - 1), &value);
+        read_memory_kind(reader, unique_entry(reader, EXPORT_UNIQUE_SHARDINGS, number - 1), &value);
     } else if (i < mr_flat_count(shardings)) {
-      read_sharding(reader, mr_flat_field(mr_flat_at(shardings, i), SHARDING_NAMED), &value);
+      read_memory_kind(reader, mr_flat_field(mr_flat_at(shardings, i), SHARDING_NAMED), &value);
     }
     MR_PUSH(reader->arena, &values, value);
   }

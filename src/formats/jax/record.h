@@ -10,8 +10,6 @@ typedef struct mr_export_value {
   const mr_type *type;                 // NULL if its dtype is newer than we know.
   const mr_attribute *symbolic_shape;  // Or NULL, like all that follow.
   const char *memory_kind;
-  const char *mesh;            // As in <["x"=2]>.
-  const char *dimension_axes;  // As in [{"x"}, {}].
   const char *path;     // Inside the argument that holds it, as in ['w'][0]. Empty for a whole one.
   int group;            // Which of the function's own arguments holds it.
   const char *keyword;  // That argument's name, if it was passed by name.

@@ -16,6 +16,7 @@ typedef struct printer {
   int result_count;
   int argument_count;
   mr_map location_names;
+  mr_map names_by_spelling;
   mr_writer location_definitions;
   const mr_form *forms[MR_OP_COUNT];
 } printer;
@@ -32,9 +33,7 @@ static void start_line(printer *p) {
 
 static const char *location_name(printer *p, const mr_location *location);
 
-static void define_location(printer *p, const mr_location *location, const char *name) {
-  mr_writer *out = &p->location_definitions;
-  mr_write_format(out, "%s = loc(", name);
+static void spell_location(printer *p, mr_writer *out, const mr_location *location) {
   if (location->text) mr_write_quoted(out, location->text, strlen(location->text));
   if (location->kind == MR_LOCATION_FILE) {
     mr_write_format(out, ":%d:%d", location->line, location->column);
@@ -49,18 +48,22 @@ static void define_location(printer *p, const mr_location *location, const char 
     mr_write_text(out, location_name(p, location->children[i]));
   }
   if (is_fused || location->child_count) mr_write_text(out, is_fused ? "]" : ")");
-  mr_write_text(out, ")\n");
 }
 
+// Equal locations share a name, so the text does not depend on how a reader shared them.
 static const char *location_name(printer *p, const mr_location *location) {
   if (!location) return "unknown";
   const char *name = mr_map_get(&p->location_names, location);
   if (name) return name;
-  for (int i = 0; i < location->child_count; i++) location_name(p, location->children[i]);
-  name = mr_arena_format(p->scratch, "#loc%zu", p->location_names.count);
-  mr_map_put(p->scratch, &p->location_names, location, name);
-  define_location(p, location, name);
-  return name;
+  mr_writer spelling = {.arena = p->scratch};
+  spell_location(p, &spelling, location);
+  void **slot = mr_map_slot(p->scratch, &p->names_by_spelling, spelling.data, spelling.size);
+  if (!*slot) {
+    *slot = mr_arena_format(p->scratch, "#loc%zu", p->names_by_spelling.count);
+    mr_write_format(&p->location_definitions, "%s = loc(%s)\n", (char *)*slot, spelling.data);
+  }
+  mr_map_put(p->scratch, &p->location_names, location, *slot);
+  return *slot;
 }
 
 static void print_location(printer *p, const mr_location *location) {
