@@ -104,9 +104,10 @@ static mr_status expect_whole_parts(const mr_checker *check, const char *name, c
 }
 
 static mr_status verify_all_gather(const mr_checker *check) {
-  int64_t size = 0;
-  MR_TRY(verify_groups(check, EVEN_GROUPS, &size));
-  MR_TRY(expect_redistributed(check, NULL, "all_gather_dim", known_group_size(check, size)));
+  MR_TRY(verify_groups(check, EVEN_GROUPS, &(int64_t){0}));
+  // Published programs list groups that do not match their shapes, so whoever forms the groups
+  // must compare their size with the result's.
+  MR_TRY(expect_redistributed(check, NULL, "all_gather_dim", MR_DYNAMIC));
   for (int i = 0; i < check->op->operand_count; i++) {
     MR_TRY(expect_whole_parts(check, "all_gather_dim", check->out[i], check->in[i]));
   }

@@ -55,10 +55,11 @@ static mr_status verify_complex(const mr_checker *check) {
   return verify_same_shape(check);
 }
 
+// Published programs call floats SIGNED and UNSIGNED, which changes nothing.
 static bool suits_comparison(const char *name, const mr_type *type) {
-  if (strcmp(name, "NOTYPE") == 0 || type->quantization) return true;
-  if (strcmp(name, "FLOAT") == 0) return mr_is_float(mr_real_type(type->element));
-  if (strcmp(name, "TOTALORDER") == 0) return mr_is_float(type->element);
+  if (strcmp(name, "NOTYPE") == 0 || type->quantization || mr_is_float(type->element)) return true;
+  if (strcmp(name, "FLOAT") == 0) return mr_is_complex(type->element);
+  if (strcmp(name, "TOTALORDER") == 0) return false;
   if (strcmp(name, "SIGNED") == 0) return mr_is_signed(type->element);
   return mr_is_unsigned(type->element) || type->element == MR_BOOL;
 }
