@@ -9,7 +9,7 @@
 #define FOLDING_BUDGET (1 << 21)
 // Many slices that each sink through a long chain would take quadratic time. So slices stop
 // sinking once a run has made this many ops for each that it found.
-#define MAX_GROWTH 8
+#define MAX_GROWTH 3
 #define FREE_GROWTH 10000
 
 typedef struct limits {
