@@ -28,6 +28,7 @@ static void for_each_file(mr_arena *arena, const char *pattern, file_check check
 
 static mr_module *check_program(mr_arena *arena, mr_bytes contents, const char *path) {
   mr_module *module = mr_sample_read(arena, contents, path);
+  assert_ok(mr_verify_module(module));
   const char *text = mr_sample_print(arena, module, true);
   mr_assert_same_module(module, mr_sample_read(arena, mr_sample_text(text), path));
   return module;
@@ -37,7 +38,7 @@ static void check_text_file(mr_arena *arena, const char *path) {
   for (const char *start = mr_sample_file(arena, path).data; start;) {
     const char *end = strstr(start, "\n// -----");
     mr_bytes part = {start, end ? (size_t)(end - start) : strlen(start)};
-    assert_ok(mr_verify_module(check_program(arena, part, path)));
+    check_program(arena, part, path);
     start = end ? end + 1 : NULL;
   }
 }

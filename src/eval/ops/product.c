@@ -200,7 +200,7 @@ static void evaluate_ragged_dot(const mr_step *step) {
 
 // A label that an operand repeats walks its diagonal.
 static void add_label_loop(loop_nest *nest, const mr_step *step, const mr_einsum_labels *labels,
-                           char label) {
+                           int label) {
   bool is_used = false;
   for (int side = 0; side < step->op->operand_count; side++) {
     for (int axis = 0; axis < labels->count[side]; axis++) {
@@ -220,7 +220,7 @@ static void evaluate_einsum(const mr_step *step) {
   for (int i = 0; i < labels.count[2]; i++) {
     add_label_loop(&loops.outer, step, &labels, labels.text[2][i]);
   }
-  for (char label = 'A'; label <= 'z'; label++) {
+  for (int label = 'A'; label <= 'z'; label++) {
     if (!strchr(labels.text[2], label)) add_label_loop(&loops.inner, step, &labels, label);
   }
   contract(step, &loops);
