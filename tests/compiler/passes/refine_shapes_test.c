@@ -30,8 +30,8 @@ static const char *const program =
     "  %three = stablehlo.constant dense<3> : tensor<i32>\n"
     "  %holds = stablehlo.compare NE, %rows, %three : (tensor<i32>, tensor<i32>) ->"
     "     tensor<i1>\n"
-    "  stablehlo.custom_call @shape_assertion(%holds, %rows) {error_message = \"b is {0},"
-    "     not {7}\", has_side_effect = true} : (tensor<i1>, tensor<i32>) -> ()\n"
+    "  stablehlo.custom_call @shape_assertion(%holds, %rows) {error_message = \"b={0},{7}\","
+    "     has_side_effect = true} : (tensor<i1>, tensor<i32>) -> ()\n"
     "  %sum = stablehlo.add %x, %y : tensor<?x3xf32>\n"
     "  %count = stablehlo.multiply %rows, %three : tensor<i32>\n"
     "  %r = call @flatten(%sum, %count) : (tensor<?x3xf32>, tensor<i32>) -> tensor<?xf32>\n"
@@ -64,7 +64,7 @@ static void bad_shapes_are_refused(mr_arena *arena) {
     mr_integers second;
     const char *message;
   } rows[] = {
-      {MR_INTEGERS(3, 3), MR_INTEGERS(3, 3), "b is 3, not {7}"},
+      {MR_INTEGERS(3, 3), MR_INTEGERS(3, 3), "b=3,{7}"},
       {MR_INTEGERS(5, 3), MR_INTEGERS(5, 4), "argument 1: expected tensor<?x3xf32>"},
       {MR_INTEGERS(5), MR_INTEGERS(5, 3), "but got tensor<5xf32>"},
       {MR_INTEGERS(5, 3), MR_INTEGERS(6, 3), "stablehlo.add"},
