@@ -32,6 +32,11 @@ void mr_native_parallel(mr_context *context, mr_native_task function, void *cons
                   &(shared_loop){function, buffers, task_count});
 }
 
+void mr_native_once_a_thread(mr_context *context, mr_native_task function, void *const *buffers,
+                             int64_t most_tasks) {
+  mr_native_parallel(context, function, buffers, mr_min(most_tasks, context->thread_count));
+}
+
 static void copy_share(void *const *buffers, int64_t task, int64_t task_count) {
   int64_t size = *(const int64_t *)buffers[2];
   int64_t share = mr_round_up(mr_divide_up(size, task_count), MR_BUFFER_ALIGNMENT);

@@ -40,6 +40,10 @@ typedef struct mr_native_program {
 void mr_native_parallel(mr_context *context, mr_native_task function, void *const *buffers,
                         int64_t most_tasks);
 
+// The same with no more tasks than threads.
+void mr_native_once_a_thread(mr_context *context, mr_native_task function, void *const *buffers,
+                             int64_t most_tasks);
+
 // As memcpy, shared among the context's threads.
 void mr_native_copy(mr_context *context, void *destination, const void *source, int64_t size);
 

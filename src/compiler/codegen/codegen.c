@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "compiler/codegen/fusion/fills.h"
 #include "compiler/codegen/llvm/object.h"
 #include "compiler/codegen/plan/layout.h"
 #include "compiler/codegen/plan/memory.h"
 #include "compiler/codegen/plan/print.h"
 #include "compiler/codegen/plan/routines.h"
 #include "compiler/codegen/plan/steps.h"
+#include "compiler/passes/rewrite.h"
 
 // An object should repay the setting up of LLVM for it, and still let threads share the work.
 enum { SMALLEST_OBJECT = 400, USUAL_OBJECT_COUNT = 8, LARGEST_OBJECT = 8000 };
@@ -115,6 +117,8 @@ mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
                      const mr_codegen_options *options, mr_native_program *out_program) {
   mr_target target;
   MR_TRY(mr_find_target(arena, options->triple, options->cpu, &target));
+  mr_separate_fills(module, function->body);
+  mr_remove_dead_ops(function->body);
   mr_arena *scratch = mr_arena_create_child(arena);
   mr_native_plan plan = {scratch, target.vector_bytes, function,
                          .values = MR_NEW_ARRAY(scratch, mr_stored, module->value_count),

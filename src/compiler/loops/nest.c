@@ -65,6 +65,7 @@ void mr_nest_roots(mr_arena *arena, const mr_nest *nest, mr_node_list *roots) {
   for (int i = 0; i < nest->writes.count; i++) {
     const mr_store_set *write = &nest->writes.items[i];
     MR_PUSH(arena, roots, write->condition);
+    if (write->key) MR_PUSH(arena, roots, write->key);
     for (int j = 0; j < write->count; j++) {
       MR_PUSH(arena, roots, write->stores[j].index);
       MR_PUSH(arena, roots, write->stores[j].value);
@@ -168,6 +169,7 @@ static void append_substituted_writes(mr_graph *graph, const mr_nest *nest, mr_n
   for (int i = 0; i < nest->writes.count; i++) {
     mr_store_set write = nest->writes.items[i];
     write.condition = write.condition->replacement;
+    if (write.key) write.key = write.key->replacement;
     write.stores =
         mr_arena_copy(graph->arena, write.stores, (size_t)write.count * sizeof(mr_store));
     for (mr_store *store = write.stores; store < write.stores + write.count; store++) {
@@ -233,7 +235,8 @@ uint64_t mr_nest_hash(const mr_nest *nest) {
     hash = mr_hash_combine(hash, nest->loops.items[i]->hash);
   for (int i = 0; i < nest->writes.count; i++) {
     const mr_store_set *write = &nest->writes.items[i];
-    hash = mr_hash_combine(hash, write->condition->hash);
+    hash = mr_hash_combine(mr_hash_combine(hash, write->condition->hash),
+                           write->key ? write->key->hash : 0);
     for (const mr_store *store = write->stores; store < write->stores + write->count; store++) {
       hash = mr_hash_combine(hash, (uint64_t)store->buffer);
       hash = mr_hash_combine(mr_hash_combine(hash, store->index->hash), store->value->hash);

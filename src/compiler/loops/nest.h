@@ -52,6 +52,8 @@ typedef struct mr_store_set {
   mr_node *condition;
   mr_store *stores;
   int count;
+  // NULL, or an index such that iterations with different values of it never write to one place.
+  mr_node *key;
 } mr_store_set;
 
 // How a loop or a reduction runs.
@@ -72,6 +74,7 @@ typedef struct mr_nest {
   // The schedule.
   mr_vector_plan vector;
   mr_node *parallel;       // The variable whose loop is shared among tasks, or NULL.
+  bool is_shared_by_key;   // Or each task runs all the loops, for its share of the keys.
   mr_map reduction_plans;  // From a reduce node to its mr_vector_plan.
   mr_node_list nodes;      // All that the writes need, operands first.
 } mr_nest;

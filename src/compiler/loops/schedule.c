@@ -177,6 +177,23 @@ static void choose_parallel_axis(mr_nest *nest) {
   }
 }
 
+// Updates of whole rows are shared out by the row that they go to. Each task then looks at all the
+// indices, but every element still gets its updates in order.
+static bool suits_sharing_by_key(const mr_nest *nest) {
+  enum { SHORTEST_ROW = 16, FEWEST_KEYS = 16 };
+  const mr_node *key = nest->writes.count == 1 ? nest->writes.items[0].key : NULL;
+  if (!key || !nest->conflicting || key->greatest < FEWEST_KEYS) return false;
+  if (nest->vector.variable && (nest->vector.variable->variables & key->variables)) return false;
+  int64_t row_length = 1;
+  for (int i = nest->loops.count - 1; i >= 0 && !(nest->loops.items[i]->variables & key->variables);
+       i--) {
+    row_length *= mr_extent(nest->loops.items[i]);
+  }
+  // An outer loop that is free of conflicts is shared at no cost.
+  return row_length >= SHORTEST_ROW &&
+         (nest->parallel != nest->loops.items[0] || iterations(nest, nest->parallel) < 8);
+}
+
 void mr_schedule_loops(mr_loops *loops, int vector_bytes) {
   mr_graph *graph = loops->graph;
   mr_nest_list pieces = {0};
@@ -197,6 +214,13 @@ void mr_schedule_loops(mr_loops *loops, int vector_bytes) {
     loops->time += choose_vector_axis(graph, nest, vector_bytes).time;
     loops->size += 20 + 3 * nest->nodes.count;
     choose_parallel_axis(nest);
+    if (loops->nests.count == 1 && loops->time > 4 * TIME_PER_TASK && suits_sharing_by_key(nest)) {
+      nest->parallel = NULL;
+      nest->is_shared_by_key = true;
+      most_iterations = 8;
+    }
+    loops->repeats_work |= nest->is_shared_by_key || (nest->parallel && nest->conflicting &&
+                                                      nest->parallel != nest->loops.items[0]);
     if (nest->parallel) most_iterations = mr_max(most_iterations, iterations(nest, nest->parallel));
   }
   double worthwhile = loops->time / TIME_PER_TASK;

@@ -61,55 +61,36 @@ mr_node *mr_slice_start(mr_expander *expander, const mr_value *start, int64_t ax
                         axis_size - size);
 }
 
-mr_indexing mr_op_indexing(const mr_op *op) {
-  if (op->opcode == MR_OP_GATHER) {
-    const mr_attribute *numbers = mr_get(op->attributes, "dimension_numbers");
-    return (mr_indexing){mr_get_integers(numbers, "offset_dims"),
-                         mr_get_integers(numbers, "collapsed_slice_dims"),
-                         mr_get_integers(numbers, "operand_batching_dims"),
-                         mr_get_integers(numbers, "start_indices_batching_dims"),
-                         mr_get_integers(numbers, "start_index_map"),
-                         mr_get_integer(numbers, "index_vector_dim", 0)};
-  }
-  const mr_attribute *numbers = mr_get(op->attributes, "scatter_dimension_numbers");
-  return (mr_indexing){mr_get_integers(numbers, "update_window_dims"),
-                       mr_get_integers(numbers, "inserted_window_dims"),
-                       mr_get_integers(numbers, "input_batching_dims"),
-                       mr_get_integers(numbers, "scatter_indices_batching_dims"),
-                       mr_get_integers(numbers, "scatter_dims_to_operand_dims"),
-                       mr_get_integer(numbers, "index_vector_dim", 0)};
-}
-
-void mr_locate_window(mr_expander *expander, const mr_indexing *indexing, const mr_value *indices,
-                      int operand_rank, int rank, mr_node *const *index, mr_node **out_offsets,
-                      mr_node **out_starts) {
+void mr_locate_window(mr_expander *expander, const mr_indexing_layout *indexing,
+                      const mr_value *indices, int operand_rank, int rank, mr_node *const *index,
+                      mr_node **out_offsets, mr_node **out_starts) {
   mr_node *zero = mr_index_constant(expander->graph, 0);
   mr_node *position[MR_MAX_RANK + 1];
   for (int axis = 0, next = 0; axis < rank; axis++) {
-    if (mr_integers_contain(indexing->window_axes, axis)) continue;
-    next += next == indexing->index_vector_axis;
+    if (mr_integers_contain(indexing->window, axis)) continue;
+    next += next == indexing->vector_axis;
     position[next++] = index[axis];
   }
   for (int axis = 0, window = 0; axis < operand_rank; axis++) {
-    int batch = mr_integers_find(indexing->batch_axes, axis);
+    int batch = mr_integers_find(indexing->operand_batch, axis);
     out_starts[axis] = NULL;
     if (batch >= 0) {
-      out_offsets[axis] = position[indexing->index_batch_axes.items[batch]];
-    } else if (mr_integers_contain(indexing->dropped_axes, axis)) {
+      out_offsets[axis] = position[indexing->indices_batch.items[batch]];
+    } else if (mr_integers_contain(indexing->collapsed, axis)) {
       out_offsets[axis] = zero;
     } else {
-      out_offsets[axis] = index[indexing->window_axes.items[window++]];
+      out_offsets[axis] = index[indexing->window.items[window++]];
     }
   }
-  for (int i = 0; i < indexing->indexed_axes.count; i++) {
-    position[indexing->index_vector_axis] = mr_index_constant(expander->graph, i);
-    out_starts[indexing->indexed_axes.items[i]] = mr_element(expander, indices, position).parts[0];
+  for (int i = 0; i < indexing->index_map.count; i++) {
+    position[indexing->vector_axis] = mr_index_constant(expander->graph, i);
+    out_starts[indexing->index_map.items[i]] = mr_element(expander, indices, position).parts[0];
   }
 }
 
 static void map_gather(mr_expander *expander, const mr_op *op, mr_node *const *index,
                        mr_node **source) {
-  mr_indexing indexing = mr_op_indexing(op);
+  mr_indexing_layout indexing = mr_op_indexing_layout(op);
   const mr_value *operand = op->operands[0];
   mr_integers sizes = mr_get_integers(op->attributes, "slice_sizes");
   mr_node *starts[MR_MAX_RANK];

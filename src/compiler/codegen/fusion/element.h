@@ -6,6 +6,7 @@
 #include "compiler/codegen/fusion/fusion.h"
 #include "compiler/loops/nest.h"
 #include "compiler/scalar/scalar.h"
+#include "ir/geometry.h"
 
 typedef MR_LIST(const mr_value *) mr_value_list;
 
@@ -48,22 +49,10 @@ mr_node *mr_unpad_index(mr_graph *graph, mr_node *padded, int64_t low, int64_t d
 mr_node *mr_slice_start(mr_expander *expander, const mr_value *start, int64_t axis_size,
                         int64_t size);
 
-// The dimension numbers that gather and scatter share, under different names.
-typedef struct mr_indexing {
-  mr_integers window_axes;   // Of the gathered result or the updates.
-  mr_integers dropped_axes;  // Of the operand, which windows lack.
-  mr_integers batch_axes;    // Of the operand.
-  mr_integers index_batch_axes;
-  mr_integers indexed_axes;  // The operand's axis for each entry of an index vector.
-  int64_t index_vector_axis;
-} mr_indexing;
-
-mr_indexing mr_op_indexing(const mr_op *op);
-
 // For a position in the gathered result or the updates: each operand axis's offset within the
 // window or the batch, and its start as unclamped data, which is NULL for an axis without one.
-void mr_locate_window(mr_expander *expander, const mr_indexing *indexing, const mr_value *indices,
-                      int operand_rank, int rank, mr_node *const *index, mr_node **out_offsets,
-                      mr_node **out_starts);
+void mr_locate_window(mr_expander *expander, const mr_indexing_layout *indexing,
+                      const mr_value *indices, int operand_rank, int rank, mr_node *const *index,
+                      mr_node **out_offsets, mr_node **out_starts);
 
 #endif

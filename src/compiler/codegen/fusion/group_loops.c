@@ -1,5 +1,6 @@
 #include "compiler/codegen/fusion/group_loops.h"
 
+#include "compiler/codegen/fusion/fills.h"
 #include "compiler/codegen/fusion/reduction.h"
 #include "kernels/kernel.h"
 
@@ -110,30 +111,30 @@ static void build_update_slice(mr_expander *expander, mr_nest *nest) {
 }
 
 // The operand's axis that an axis of the updates' windows runs along.
-static int windowed_axis(const mr_indexing *indexing, int window) {
+static int windowed_axis(const mr_indexing_layout *indexing, int window) {
   int axis = 0;
   for (;; axis++) {
-    bool has_window = !mr_integers_contain(indexing->dropped_axes, axis) &&
-                      !mr_integers_contain(indexing->batch_axes, axis);
+    bool has_window = !mr_integers_contain(indexing->collapsed, axis) &&
+                      !mr_integers_contain(indexing->operand_batch, axis);
     if (has_window && window-- == 0) return axis;
   }
 }
 
 // Whether two updates that differ along this axis can meet in one element.
-static bool may_conflict(const mr_op *scatter, const mr_indexing *indexing, int axis) {
+static bool may_conflict(const mr_op *scatter, const mr_indexing_layout *indexing, int axis) {
   if (mr_get_integer(scatter->attributes, "unique_indices", false)) return false;
-  int window = mr_integers_find(indexing->window_axes, axis);
-  if (window >= 0)
-    return mr_integers_contain(indexing->indexed_axes, windowed_axis(indexing, window));
+  int window = mr_integers_find(indexing->window, axis);
+  if (window >= 0) return mr_integers_contain(indexing->index_map, windowed_axis(indexing, window));
   int index_axis = 0;
-  for (int i = 0; i < axis; i++) index_axis += !mr_integers_contain(indexing->window_axes, i);
-  return !mr_integers_contain(indexing->index_batch_axes,
-                              index_axis + (index_axis >= indexing->index_vector_axis));
+  for (int i = 0; i < axis; i++) index_axis += !mr_integers_contain(indexing->window, i);
+  return !mr_integers_contain(indexing->indices_batch,
+                              index_axis + (index_axis >= indexing->vector_axis));
 }
 
 // One loop for each run of axes that are alike in whether they conflict.
-static void add_scatter_loops(mr_expander *expander, mr_nest *nest, const mr_indexing *indexing,
-                              const mr_value *updates, mr_node **index) {
+static void add_scatter_loops(mr_expander *expander, mr_nest *nest,
+                              const mr_indexing_layout *indexing, const mr_value *updates,
+                              mr_node **index) {
   const mr_op *scatter = expander->group->update;
   for (int begin = 0, end = 0; begin < mr_rank(updates); begin = end) {
     bool conflicts = may_conflict(scatter, indexing, begin);
@@ -149,8 +150,9 @@ static void add_scatter_loops(mr_expander *expander, mr_nest *nest, const mr_ind
 }
 
 // As in XLA, a window that does not fit whole is dropped whole.
-static mr_node *locate_scatter(mr_expander *expander, const mr_indexing *indexing,
-                               mr_node *const *index, mr_node **target) {
+static mr_store_set *locate_scatter(mr_expander *expander, mr_nest *nest,
+                                    const mr_indexing_layout *indexing, mr_node *const *index,
+                                    mr_node **target) {
   mr_graph *graph = expander->graph;
   const mr_op *op = expander->group->update;
   const mr_value *operand = op->operands[0];
@@ -158,22 +160,26 @@ static mr_node *locate_scatter(mr_expander *expander, const mr_indexing *indexin
   int64_t last_starts[MR_MAX_RANK];
   for (int axis = 0; axis < mr_rank(operand); axis++)
     last_starts[axis] = mr_dimension(operand, axis) - 1;
-  for (int i = 0; i < indexing->window_axes.count; i++) {
-    last_starts[windowed_axis(indexing, i)] -=
-        mr_dimension(updates, indexing->window_axes.items[i]) - 1;
+  for (int i = 0; i < indexing->window.count; i++) {
+    last_starts[windowed_axis(indexing, i)] -= mr_dimension(updates, indexing->window.items[i]) - 1;
   }
   mr_node *starts[MR_MAX_RANK];
   mr_locate_window(expander, indexing, op->operands[op->result_count], mr_rank(operand),
                    mr_rank(updates), index, target, starts);
   mr_node *fits = mr_node_bool(graph, true);
+  mr_node *key = mr_index_constant(graph, 0);
   for (int axis = 0; axis < mr_rank(operand); axis++) {
     if (!starts[axis]) continue;
     fits = mr_node_binary(graph, MR_NODE_AND, fits,
                           mr_index_within(graph, starts[axis], 0, last_starts[axis]));
-    target[axis] = mr_index_add(graph, target[axis],
-                                mr_index_clamp(graph, starts[axis], 0, last_starts[axis]), 1);
+    mr_node *start = mr_index_clamp(graph, starts[axis], 0, last_starts[axis]);
+    if (mr_node_is_constant(target[axis]))
+      key = mr_index_add(graph, start, key, last_starts[axis] + 1);
+    target[axis] = mr_index_add(graph, target[axis], start, 1);
   }
-  return obey_mask(expander, fits, target);
+  mr_store_set *write = add_write(expander, nest, obey_mask(expander, fits, target));
+  write->key = key;
+  return write;
 }
 
 static void add_combiner(mr_expander *expander, mr_store_set *write) {
@@ -202,13 +208,12 @@ static void add_combiner(mr_expander *expander, mr_store_set *write) {
 
 static void build_scatter(mr_expander *expander, mr_nest *nest) {
   const mr_op *op = expander->group->update;
-  mr_indexing indexing = mr_op_indexing(op);
+  mr_indexing_layout indexing = mr_op_indexing_layout(op);
   mr_value *const *updates = op->operands + op->result_count + 1;
   mr_node *index[MR_MAX_RANK];
   mr_node *target[MR_MAX_RANK];
   add_scatter_loops(expander, nest, &indexing, updates[0], index);
-  mr_store_set *write =
-      add_write(expander, nest, locate_scatter(expander, &indexing, index, target));
+  mr_store_set *write = locate_scatter(expander, nest, &indexing, index, target);
   mr_node *flat_target = mr_index_flatten(expander->graph, mr_shape(op->operands[0]), target);
   for (int i = 0; i < op->result_count; i++) {
     add_stores(expander, write, i, flat_target, mr_element(expander, updates[i], index));
@@ -273,6 +278,9 @@ mr_fused mr_build_group(mr_arena *arena, const mr_op_role *roles, const mr_group
                         int vector_bytes) {
   mr_expander expander = create_expander(arena, roles, group);
   const mr_op *root = group->root;
+  if (mr_is_unread_fill(root)) {
+    return (mr_fused){{expander.graph, .is_unrolled = true}, expander.buffers, .output_count = 1};
+  }
   mr_fused fused = {.is_map = !group->update && root->opcode != MR_OP_SCAN};
   int64_t start = 0;
   for (int i = 0; i < (is_built_by_pieces(root) ? root->operand_count : 1); i++) {

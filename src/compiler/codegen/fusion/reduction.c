@@ -89,29 +89,24 @@ static mr_node *locate_reduce(const reduction *r, mr_node *position, mr_node **s
   return mr_node_bool(r->expander->graph, true);
 }
 
-// The operand's index under a window, with the attributes' names for this op.
-static mr_node *slide(const reduction *r, int window_axis, mr_node *output, mr_node *offset,
-                      int64_t size, const char *const dilation_names[2], mr_node **is_inside) {
-  const mr_attribute *attributes = r->op->attributes;
-  int64_t steps[] = {
-      mr_integers_at(mr_get_integers(attributes, "window_strides"), window_axis, 1),
-      mr_integers_at(mr_get_integers(attributes, dilation_names[1]), window_axis, 1)};
-  mr_node *padded = mr_index_sum(r->expander->graph, 2, (mr_node *[]){output, offset}, steps, 0);
-  int64_t low = mr_get_dense_integer(attributes, "padding", 2 * window_axis);
-  int64_t dilation = mr_integers_at(mr_get_integers(attributes, dilation_names[0]), window_axis, 1);
-  return mr_unpad_index(r->expander->graph, padded, low, dilation, size, is_inside);
+// The operand's index under element `offset` of window number `position`.
+static mr_node *slide(mr_graph *graph, const mr_window_axis *window, mr_node *position,
+                      mr_node *offset, int64_t size, mr_node **is_inside) {
+  int64_t steps[] = {window->stride, window->window_dilation};
+  mr_node *padded = mr_index_sum(graph, 2, (mr_node *[]){position, offset}, steps, 0);
+  return mr_unpad_index(graph, padded, window->low, window->base_dilation, size, is_inside);
 }
 
 static mr_node *locate_window(const reduction *r, mr_node *position, mr_node **source) {
-  static const char *const dilation_names[] = {"base_dilations", "window_dilations"};
   mr_graph *graph = r->expander->graph;
   const mr_value *operand = r->op->operands[0];
   mr_node *is_inside = mr_node_bool(graph, true);
   mr_index_unflatten(graph, mr_get_integers(r->op->attributes, "window_dimensions"), position,
                      source);
   for (int axis = 0; axis < mr_rank(operand); axis++) {
-    source[axis] = slide(r, axis, r->index[axis], source[axis], mr_dimension(operand, axis),
-                         dilation_names, &is_inside);
+    mr_window_axis window = mr_op_window_axis(r->op, axis);
+    source[axis] = slide(graph, &window, r->index[axis], source[axis], mr_dimension(operand, axis),
+                         &is_inside);
   }
   return is_inside;
 }
@@ -150,42 +145,33 @@ static mr_node *locate_dot(const reduction *r, mr_node *position, mr_node **left
 
 static mr_node *locate_convolution(const reduction *r, mr_node *position, mr_node **left,
                                    mr_node **right) {
-  static const char *const dilation_names[] = {"lhs_dilation", "rhs_dilation"};
   mr_graph *graph = r->expander->graph;
   const mr_op *op = r->op;
   const mr_value *kernel = op->operands[1];
-  const mr_attribute *numbers = mr_get(op->attributes, "dimension_numbers");
-  int64_t kernel_output = mr_get_integer(numbers, "kernel_output_feature_dimension", 0);
-  int64_t kernel_input = mr_get_integer(numbers, "kernel_input_feature_dimension", 0);
+  mr_convolution_layout layout = mr_op_convolution_layout(op);
   int64_t summed[MR_MAX_RANK];
-  for (int i = 0; i < mr_rank(kernel) - 1; i++) summed[i] = i + (i >= kernel_output);
+  for (int i = 0; i < mr_rank(kernel) - 1; i++) summed[i] = i + (i >= layout.kernel_output_feature);
   place_on_axes(graph, kernel, (mr_integers){summed, mr_rank(kernel) - 1}, position, right);
-  mr_node *feature = r->index[mr_get_integer(numbers, "output_feature_dimension", 0)];
-  right[kernel_output] = feature;
+  mr_node *feature = r->index[layout.output_feature];
+  right[layout.kernel_output_feature] = feature;
 
-  int64_t features = mr_dimension(kernel, kernel_output);
-  int64_t output_batch = mr_get_integer(numbers, "output_batch_dimension", 0);
-  mr_node *feature_group = mr_index_quotient(
-      graph, feature, features / mr_get_integer(op->attributes, "feature_group_count", 1));
-  mr_node *batch_group = mr_index_quotient(
-      graph, feature, features / mr_get_integer(op->attributes, "batch_group_count", 1));
-  left[mr_get_integer(numbers, "input_feature_dimension", 0)] =
-      mr_index_add(graph, right[kernel_input], feature_group, mr_dimension(kernel, kernel_input));
-  left[mr_get_integer(numbers, "input_batch_dimension", 0)] = mr_index_add(
-      graph, r->index[output_batch], batch_group, mr_dimension(op->results[0], output_batch));
+  int64_t features = mr_dimension(kernel, layout.kernel_output_feature);
+  mr_node *feature_group = mr_index_quotient(graph, feature, features / layout.feature_groups);
+  mr_node *batch_group = mr_index_quotient(graph, feature, features / layout.batch_groups);
+  left[layout.input_feature] =
+      mr_index_add(graph, right[layout.kernel_input_feature], feature_group,
+                   mr_dimension(kernel, layout.kernel_input_feature));
+  left[layout.input_batch] = mr_index_add(graph, r->index[layout.output_batch], batch_group,
+                                          mr_dimension(op->results[0], layout.output_batch));
 
-  mr_integers input_axes = mr_get_integers(numbers, "input_spatial_dimensions");
-  mr_integers kernel_axes = mr_get_integers(numbers, "kernel_spatial_dimensions");
-  mr_integers output_axes = mr_get_integers(numbers, "output_spatial_dimensions");
   mr_node *is_inside = mr_node_bool(graph, true);
-  for (int i = 0; i < input_axes.count; i++) {
-    mr_node **tap = &right[kernel_axes.items[i]];
-    int64_t size = mr_dimension(op->operands[0], input_axes.items[i]);
-    left[input_axes.items[i]] =
-        slide(r, i, r->index[output_axes.items[i]], *tap, size, dilation_names, &is_inside);
-    if (mr_integers_at(mr_get_integers(op->attributes, "window_reversal"), i, false)) {
-      *tap = mr_index_affine(graph, *tap, -1, mr_dimension(kernel, kernel_axes.items[i]) - 1);
-    }
+  for (int i = 0; i < layout.input_spatial.count; i++) {
+    mr_window_axis window = mr_op_window_axis(op, i);
+    mr_node **tap = &right[layout.kernel_spatial.items[i]];
+    int64_t axis = layout.input_spatial.items[i];
+    left[axis] = slide(graph, &window, r->index[layout.output_spatial.items[i]], *tap,
+                       mr_dimension(op->operands[0], axis), &is_inside);
+    if (window.is_reversed) *tap = mr_index_affine(graph, *tap, -1, window.size - 1);
   }
   return is_inside;
 }

@@ -16,6 +16,8 @@ typedef struct nest_emitter {
   mr_emitter *emitter;
   mr_loop_share share;
   mr_node_list roots;
+  const mr_node
+      *unchecked_key;  // The key by which the nest is shared, until the code has checked it.
 } nest_emitter;
 
 // Does a write whose stores are each contiguous or a single item.
@@ -227,9 +229,29 @@ static void emit_shared_level(const nest_emitter *n, int level, int64_t extent, 
   end_if(emitter, after, outer_scope);
 }
 
+// Goes on only where the key lies in the task's share.
+static void emit_key_check(const nest_emitter *n, int level) {
+  mr_emitter *emitter = n->emitter;
+  const mr_llvm_function *function = emitter->function;
+  mr_index_value key = mr_emit_index(emitter, n->unchecked_key);
+  LLVMValueRef scaled = mr_llvm.BuildMul(
+      function->builder, mr_index_materialize(function, &key, MR_I64), n->share.task_count, "");
+  LLVMValueRef owner =
+      mr_llvm.BuildBinOp(function->builder, LLVMUDiv, scaled,
+                         mr_llvm_index(function, n->unchecked_key->greatest + 1), "");
+  int outer_scope = 0;
+  LLVMBasicBlockRef after = begin_if_equal(emitter, owner, n->share.task, &outer_scope);
+  emit_level(&(nest_emitter){emitter, n->share, n->roots}, level);
+  end_if(emitter, after, outer_scope);
+}
+
 static void emit_level(const nest_emitter *n, int level) {
   mr_emitter *emitter = n->emitter;
   const mr_nest *nest = emitter->nest;
+  if (n->unchecked_key && !(n->unchecked_key->variables & ~emitter->bound)) {
+    emit_key_check(n, level);
+    return;
+  }
   if (level == nest->loops.count) {
     emit_body(emitter);
     return;
@@ -272,7 +294,8 @@ void mr_emit_loops(mr_arena *scratch, mr_llvm_function *function, const mr_loops
     emitter->nest = &loops->nests.items[i];
     nest_emitter n = {emitter, share};
     mr_nest_roots(scratch, emitter->nest, &n.roots);
-    if (!share.task || emitter->nest->parallel) {
+    if (emitter->nest->is_shared_by_key) n.unchecked_key = emitter->nest->writes.items[0].key;
+    if (!share.task || emitter->nest->parallel || n.unchecked_key) {
       emit_level(&n, 0);
       continue;
     }

@@ -111,6 +111,42 @@ static mr_index_value emit_clamp(mr_emitter *emitter, const mr_node *node) {
   return as_index(mr_llvm.BuildIntCast2(builder, value, narrowed, true, ""));
 }
 
+// The x of `x < 0 ? x + n : x`, with which JAX wraps a negative index. Or NULL.
+static const mr_node *unwrapped_index(const mr_node *value) {
+  if (value->kind != MR_NODE_SELECT || !mr_is_signed(value->type)) return NULL;
+  const mr_node *test = value->operands[0];
+  bool is_sign_test = test->kind == MR_NODE_LESS && mr_node_is_constant(test->operands[1]) &&
+                      !test->operands[1]->bits;
+  return is_sign_test && test->operands[0] == value->operands[2] ? value->operands[2] : NULL;
+}
+
+// In straight-line code an index is often on the critical path, as in a walk through a table.
+// A branch takes wrapping and clamping off that path, for the usual index that needs neither.
+static mr_index_value emit_likely_in_range(mr_emitter *emitter, const mr_node *clamp) {
+  const mr_node *unwrapped =
+      emitter->loops->is_unrolled && clamp->least == 0 ? unwrapped_index(clamp->operands[0]) : NULL;
+  LLVMValueRef value = unwrapped ? mr_emit_value(emitter, unwrapped) : NULL;
+  if (!value || mr_llvm_lanes(value) > 1 || mr_llvm.IsConstant(value))
+    return emit_clamp(emitter, clamp);
+  mr_llvm_function *function = emitter->function;
+  LLVMBuilderRef builder = function->builder;
+  value = mr_llvm.BuildIntCast2(builder, value, mr_llvm_type(function, MR_I64, 1), true, "");
+  LLVMValueRef is_outside =
+      mr_llvm.BuildICmp(builder, LLVMIntUGT, value, mr_llvm_index(function, clamp->greatest), "");
+  LLVMBasicBlockRef before = mr_llvm.GetInsertBlock(builder);
+  LLVMBasicBlockRef after = mr_llvm_begin_rare(function, is_outside);
+  int outer_scope = mr_emitter_open_scope(emitter);
+  mr_index_value clamped = emit_clamp(emitter, clamp);
+  LLVMValueRef slow = mr_index_materialize(function, &clamped, MR_I64);
+  mr_emitter_close_scope(emitter, outer_scope);
+  LLVMBasicBlockRef slow_end = mr_llvm.GetInsertBlock(builder);
+  mr_llvm.BuildBr(builder, after);
+  mr_llvm_continue_in(function, after);
+  LLVMValueRef joined = mr_llvm_phi(function, value, before);
+  mr_llvm.AddIncoming(joined, &slow, &slow_end, 1);
+  return as_index(joined);
+}
+
 static mr_index_value emit_index(mr_emitter *emitter, const mr_node *node) {
   switch (node->kind) {
     case MR_NODE_CONSTANT:
@@ -120,7 +156,7 @@ static mr_index_value emit_index(mr_emitter *emitter, const mr_node *node) {
     case MR_NODE_AFFINE:
       return emit_affine(emitter, node);
     case MR_NODE_CLAMP:
-      return emit_clamp(emitter, node);
+      return emit_likely_in_range(emitter, node);
     default:
       return emit_division(emitter, node);
   }

@@ -38,18 +38,9 @@ static void emit_copies(const mr_frame *frame, const mr_copy_list *copies) {
   }
 }
 
-// Starts a block that is rarely entered, and returns the one in which the usual path goes on.
-static LLVMBasicBlockRef begin_rare(const mr_frame *frame, LLVMValueRef condition) {
-  LLVMBasicBlockRef rare = mr_llvm_new_block(frame->function);
-  LLVMBasicBlockRef usual = mr_llvm_new_block(frame->function);
-  mr_llvm_branch_rarely(frame->function, condition, rare, usual);
-  mr_llvm_continue_in(frame->function, rare);
-  return usual;
-}
-
 static void return_if_error(const mr_frame *frame, LLVMValueRef status) {
-  LLVMBasicBlockRef usual =
-      begin_rare(frame, mr_llvm.BuildIsNotNull(frame->function->builder, status, ""));
+  LLVMBasicBlockRef usual = mr_llvm_begin_rare(
+      frame->function, mr_llvm.BuildIsNotNull(frame->function->builder, status, ""));
   mr_llvm.BuildRet(frame->function->builder, status);
   mr_llvm_continue_in(frame->function, usual);
 }
@@ -96,8 +87,8 @@ static void emit_loops_step(mr_frame *frame, const mr_step *step) {
   if (fused->loops.most_tasks == 1) {
     mr_llvm_call(function, task, (LLVMValueRef[]){buffers, mr_llvm_index(function, 0), tasks});
   } else {
-    call(frame, "mr_native_parallel", "vpppl",
-         (LLVMValueRef[]){frame->context, task, buffers, tasks});
+    const char *name = fused->loops.repeats_work ? "mr_native_once_a_thread" : "mr_native_parallel";
+    call(frame, name, "vpppl", (LLVMValueRef[]){frame->context, task, buffers, tasks});
   }
 }
 
@@ -179,7 +170,8 @@ static void poll_cancellation(const mr_frame *frame, const mr_step *step,
   const mr_llvm_function *function = frame->function;
   LLVMValueRef flag = mr_llvm_load(function, MR_I32, 1, flag_address);
   mr_llvm.SetVolatile(flag, true);
-  LLVMBasicBlockRef usual = begin_rare(frame, mr_llvm.BuildIsNotNull(function->builder, flag, ""));
+  LLVMBasicBlockRef usual =
+      mr_llvm_begin_rare(frame->function, mr_llvm.BuildIsNotNull(function->builder, flag, ""));
   set_site(frame, step);
   LLVMValueRef report = mr_llvm_declare(function, "mr_native_cancelled", "pp");
   mr_llvm.BuildRet(function->builder, mr_llvm_call(function, report, &frame->context));
@@ -190,8 +182,8 @@ static void poll_cancellation(const mr_frame *frame, const mr_step *step,
 static void bring_home(const mr_frame *frame, mr_buffer *carry) {
   LLVMValueRef current = address_of_buffer(frame, carry);
   LLVMValueRef home = address_of_buffer(frame, carry->parent);
-  LLVMBasicBlockRef after =
-      begin_rare(frame, mr_llvm.BuildICmp(frame->function->builder, LLVMIntNE, current, home, ""));
+  LLVMBasicBlockRef after = mr_llvm_begin_rare(
+      frame->function, mr_llvm.BuildICmp(frame->function->builder, LLVMIntNE, current, home, ""));
   emit_copy(frame, home, current, carry->size);
   mr_llvm.BuildBr(frame->function->builder, after);
   mr_llvm_continue_in(frame->function, after);

@@ -118,6 +118,14 @@ void mr_llvm_branch_rarely(const mr_llvm_function *function, LLVMValueRef condit
                       mr_llvm.MetadataAsValue(function->context, weights));
 }
 
+LLVMBasicBlockRef mr_llvm_begin_rare(const mr_llvm_function *function, LLVMValueRef condition) {
+  LLVMBasicBlockRef rare = mr_llvm_new_block(function);
+  LLVMBasicBlockRef usual = mr_llvm_new_block(function);
+  mr_llvm_branch_rarely(function, condition, rare, usual);
+  mr_llvm_continue_in(function, rare);
+  return usual;
+}
+
 LLVMValueRef mr_llvm_phi(const mr_llvm_function *function, LLVMValueRef first,
                          LLVMBasicBlockRef from) {
   LLVMValueRef phi = mr_llvm.BuildPhi(function->builder, mr_llvm.TypeOf(first), "");

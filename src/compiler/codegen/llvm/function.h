@@ -44,6 +44,9 @@ void mr_llvm_continue_in(const mr_llvm_function *function, LLVMBasicBlockRef blo
 void mr_llvm_branch_rarely(const mr_llvm_function *function, LLVMValueRef condition,
                            LLVMBasicBlockRef unlikely, LLVMBasicBlockRef likely);
 
+// Starts a block that is rarely entered, and returns the one in which the usual path goes on.
+LLVMBasicBlockRef mr_llvm_begin_rare(const mr_llvm_function *function, LLVMValueRef condition);
+
 LLVMValueRef mr_llvm_phi(const mr_llvm_function *function, LLVMValueRef first,
                          LLVMBasicBlockRef from);
 
