@@ -164,18 +164,6 @@ static mr_value *transform_axis(const transform *fft, mr_value *values, int axis
   return mr_move_axis(fft->builder, transform_rows(fft, rows), shape.count - 1, axis);
 }
 
-static mr_value *mirror_rows(const mr_builder *builder, mr_value *rows) {
-  rows = mr_reverse_rows(builder, rows);
-  mr_value *real = mr_build_unary(builder, MR_OP_REAL, rows);
-  mr_value *imaginary = mr_build_unary(builder, MR_OP_IMAG, rows);
-  imaginary = mr_build_unary(builder, MR_OP_NEGATE, imaginary);
-  return mr_build_binary(builder, MR_OP_COMPLEX, real, imaginary);
-}
-
-static mr_value *join_rows(const mr_builder *builder, mr_value *first, mr_value *second) {
-  return mr_build_concatenate(builder, 2, (mr_value *[]){first, second}, mr_rank(first) - 1);
-}
-
 // Between points 0 to n of the spectrum of 2n reals, and those of the same reals taken as n pairs.
 static mr_value *untangle(const transform *fft, mr_value *rows) {
   const mr_builder *builder = fft->builder;
@@ -187,7 +175,7 @@ static mr_value *untangle(const transform *fft, mr_value *rows) {
     double imaginary = fft->is_inverse ? creal(root) : -creal(root);
     weights[k] = __builtin_complex((1 + cimag(root)) / 2, imaginary / 2);
   }
-  mr_value *mirrored = mirror_rows(builder, rows);
+  mr_value *mirrored = mr_mirror_rows(builder, rows);
   rows = multiply_rows(fft, mr_build_binary(builder, MR_OP_SUBTRACT, rows, mirrored), weights);
   mr_arena_destroy(scratch);
   return mr_build_binary(builder, MR_OP_ADD, mirrored, rows);
@@ -215,7 +203,7 @@ static mr_value *transform_from_reals(const transform *fft, mr_value *rows) {
   }
   const mr_type *pairs = mr_rows_type(builder, rows, fft->complex_type, length);
   rows = transform_factored_rows(fft, rows, length, 1, pairs);
-  return untangle(fft, join_rows(builder, rows, mr_slice_rows(builder, rows, 0, 1)));
+  return untangle(fft, mr_join_rows(builder, rows, mr_slice_rows(builder, rows, 0, 1)));
 }
 
 // Drops the imaginary parts that the spectrum of `count` reals cannot have.
@@ -244,8 +232,9 @@ static mr_value *transform_to_reals(const transform *fft, mr_value *rows, const 
   }
   rows = make_ends_real(builder, rows, count);
   if (count % 2 || !mr_fft_has_small_factors(length)) {
-    mr_value *rest = mirror_rows(builder, mr_slice_rows(builder, rows, 1, (count + 1) / 2));
-    return mr_build_unary(builder, MR_OP_REAL, transform_rows(fft, join_rows(builder, rows, rest)));
+    mr_value *rest = mr_mirror_rows(builder, mr_slice_rows(builder, rows, 1, (count + 1) / 2));
+    return mr_build_unary(builder, MR_OP_REAL,
+                          transform_rows(fft, mr_join_rows(builder, rows, rest)));
   }
   rows = mr_slice_rows(builder, untangle(fft, rows), 0, length);
   return transform_factored_rows(fft, rows, length, length, type);

@@ -7,6 +7,8 @@ static const mr_rule rules[] = {
     {"lower-sort", MR_OP_SORT, mr_lower_sort},
     {"lower-top-k", MR_OP_TOP_K, mr_lower_top_k},
     {"lower-scan", MR_OP_SCAN, mr_lower_scan},
+    {"halve-fft-of-reals", MR_OP_FFT, mr_halve_fft_of_reals},
+    {"halve-fft-to-reals", MR_OP_FFT, mr_halve_fft_to_reals},
     {"lower-fft", MR_OP_FFT, mr_lower_fft},
 };
 

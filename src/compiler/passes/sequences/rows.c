@@ -28,6 +28,18 @@ mr_value *mr_reverse_rows(const mr_builder *builder, mr_value *value) {
   return mr_build_reverse(builder, value, MR_INTEGERS(mr_rank(value) - 1));
 }
 
+mr_value *mr_mirror_rows(const mr_builder *builder, mr_value *rows) {
+  rows = mr_reverse_rows(builder, rows);
+  mr_value *real = mr_build_unary(builder, MR_OP_REAL, rows);
+  mr_value *imaginary = mr_build_unary(builder, MR_OP_IMAG, rows);
+  imaginary = mr_build_unary(builder, MR_OP_NEGATE, imaginary);
+  return mr_build_binary(builder, MR_OP_COMPLEX, real, imaginary);
+}
+
+mr_value *mr_join_rows(const mr_builder *builder, mr_value *first, mr_value *second) {
+  return mr_build_concatenate(builder, 2, (mr_value *[]){first, second}, mr_rank(first) - 1);
+}
+
 mr_value *mr_extend_rows(const mr_builder *builder, mr_value *value, int64_t length) {
   if (length == mr_row_length(value)) return value;
   int64_t low[MR_MAX_RANK] = {0};

@@ -21,6 +21,10 @@ mr_value *mr_move_axis(const mr_builder *builder, mr_value *value, int from, int
 
 mr_value *mr_slice_rows(const mr_builder *builder, mr_value *value, int64_t start, int64_t limit);
 mr_value *mr_reverse_rows(const mr_builder *builder, mr_value *value);
+mr_value *mr_join_rows(const mr_builder *builder, mr_value *first, mr_value *second);
+
+// Reverses rows of complex numbers, and conjugates them.
+mr_value *mr_mirror_rows(const mr_builder *builder, mr_value *rows);
 
 // Adds zeros to the end of each row.
 mr_value *mr_extend_rows(const mr_builder *builder, mr_value *value, int64_t length);

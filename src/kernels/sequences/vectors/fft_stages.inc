@@ -110,8 +110,9 @@ MR_ALWAYS_INLINE void put_mirrored(butterfly at, int radix, int k, const root *r
                                    const complex_vector *pairs) {
   complex_vector cosines = add_scaled(pairs[0], pairs[1], roots[k].re);
   complex_vector sines = scale_by(pairs[radix - 1], roots[k].im);
+  int half = radix / 2;
   int power = k;
-  _Pragma("GCC unroll 2") for (int i = 2; i <= radix / 2; i++) {
+  _Pragma("GCC unroll 2") for (int i = 2; i <= half; i++) {
     power += power + k < radix ? k : k - radix;
     cosines = add_scaled(cosines, pairs[i], roots[power].re);
     sines = add_scaled(sines, pairs[radix - i], roots[power].im);
@@ -122,8 +123,9 @@ MR_ALWAYS_INLINE void put_mirrored(butterfly at, int radix, int k, const root *r
 
 MR_ALWAYS_INLINE void butterfly_odd(butterfly at, int radix, const root *roots,
                                     complex_vector *pairs) {
+  int half = radix / 2;
   complex_vector total = pairs[0] = get(at, 0);
-  _Pragma("GCC unroll 3") for (int i = 1; i <= radix / 2; i++) {
+  _Pragma("GCC unroll 3") for (int i = 1; i <= half; i++) {
     pairs[i] = add(get(at, i), get(at, radix - i));
     pairs[radix - i] = subtract(get(at, i), get(at, radix - i));
     total = add(total, pairs[i]);
@@ -131,7 +133,7 @@ MR_ALWAYS_INLINE void butterfly_odd(butterfly at, int radix, const root *roots,
   put(at, 0, total);
   put_mirrored(at, radix, 1, roots, pairs);
   if (radix >= 5) put_mirrored(at, radix, 2, roots, pairs);
-  for (int k = 3; k <= radix / 2; k++) put_mirrored(at, radix, k, roots, pairs);
+  for (int k = 3; k <= half; k++) put_mirrored(at, radix, k, roots, pairs);
 }
 
 MR_ALWAYS_INLINE void run_butterfly(butterfly at, int radix, const root *roots) {

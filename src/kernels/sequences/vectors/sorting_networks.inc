@@ -61,7 +61,8 @@ MR_ALWAYS_INLINE word_vector blend_lanes(word_vector low, word_vector high, int 
 // A bitonic merge of each two neighbouring runs of 2^level sorted columns.
 MR_ALWAYS_INLINE void merge_columns(word_vector *matrix, int rows, int level) {
   int width = 1 << level;
-  MR_UNROLL for (int i = 0; i < rows / 2; i++) {
+  int half = rows / 2;
+  MR_UNROLL for (int i = 0; i < half; i++) {
     word_vector low = matrix[i];
     word_vector high = swap_lanes(matrix[rows - 1 - i], 2 * width - 1);
     order_pair(&low, &high);
@@ -89,8 +90,10 @@ MR_ALWAYS_INLINE void merge_columns(word_vector *matrix, int rows, int level) {
 }
 
 MR_ALWAYS_INLINE void store_by_columns(word_vector *matrix, int rows, word *keys) {
-  if (rows >= LANES) {
-    MR_UNROLL for (int block = 0; block < rows / LANES; block++) {
+  int half = rows / 2;
+  int blocks = rows / LANES;
+  if (blocks) {
+    MR_UNROLL for (int block = 0; block < blocks; block++) {
       transpose_words(matrix + block * LANES);
       MR_UNROLL for (int i = 0; i < LANES; i++) {
         store_words(keys + i * rows + block * LANES, matrix[block * LANES + i]);
@@ -101,9 +104,9 @@ MR_ALWAYS_INLINE void store_by_columns(word_vector *matrix, int rows, word *keys
   MR_UNROLL for (int level = 0; level < 3; level++) {
     if (2 << level > rows) continue;
     word_vector zipped[MOST_ROWS];
-    MR_UNROLL for (int i = 0; i < rows / 2; i++) {
-      zipped[2 * i] = SHUFFLE(matrix[i], matrix[i + rows / 2], MR_ZIP_LOW_LANE);
-      zipped[2 * i + 1] = SHUFFLE(matrix[i], matrix[i + rows / 2], MR_ZIP_HIGH_LANE);
+    MR_UNROLL for (int i = 0; i < half; i++) {
+      zipped[2 * i] = SHUFFLE(matrix[i], matrix[i + half], MR_ZIP_LOW_LANE);
+      zipped[2 * i + 1] = SHUFFLE(matrix[i], matrix[i + half], MR_ZIP_HIGH_LANE);
     }
     MR_UNROLL for (int i = 0; i < rows; i++) matrix[i] = zipped[i];
   }
@@ -114,9 +117,10 @@ MR_ALWAYS_INLINE void store_by_columns(word_vector *matrix, int rows, word *keys
 // the keys that they repeat are replaced by the greatest key.
 MR_ALWAYS_INLINE void sort_matrix(const word *source, word *result, int count, int rows) {
   word_vector matrix[MOST_ROWS];
+  int half = rows / 2;
   word_vector last_positions = LANE_NUMBERS + (word)(count - LANES);
-  MR_UNROLL for (int i = 0; i < rows / 2; i++) matrix[i] = load_words(source + i * LANES);
-  MR_UNROLL for (int i = rows / 2; i < rows; i++) {
+  MR_UNROLL for (int i = 0; i < half; i++) matrix[i] = load_words(source + i * LANES);
+  MR_UNROLL for (int i = half; i < rows; i++) {
     word_vector keys = load_words(source + mr_min(i * LANES, count - LANES));
     word_vector is_repeated = (word_vector)(last_positions < (word)(i * LANES));
     matrix[i] = choose(is_repeated, splat_word(WORD_MAX), keys);
@@ -128,7 +132,7 @@ MR_ALWAYS_INLINE void sort_matrix(const word *source, word *result, int count, i
   word sorted[NETWORK_KEYS] __attribute__((aligned(MR_VECTOR_BYTES)));
   store_by_columns(matrix, rows, sorted);
   MR_UNROLL for (int i = 0; i < rows; i++) {
-    int64_t start = i < rows / 2 ? i * LANES : mr_min(i * LANES, count - LANES);
+    int64_t start = i < half ? i * LANES : mr_min(i * LANES, count - LANES);
     store_words(result + start, load_words(sorted + start));
   }
 }
@@ -155,6 +159,7 @@ static void sort_few(const word *source, word *result, int count) {
 // `rows` + LANES keys from the start of the last.
 MR_ALWAYS_INLINE void sort_in_lanes(const word *source, word *result, int length, int rows) {
   word_vector matrix[MOST_ROWS];
+  int half = rows / 2;
   int blocks = (rows + LANES - 1) / LANES;
   MR_UNROLL for (int block = 0; block < blocks; block++) {
     MR_UNROLL for (int i = 0; i < LANES; i++) {
@@ -162,7 +167,7 @@ MR_ALWAYS_INLINE void sort_in_lanes(const word *source, word *result, int length
     }
     transpose_words(matrix + block * LANES);
   }
-  MR_UNROLL for (int i = rows / 2; i < rows; i++) {
+  MR_UNROLL for (int i = half; i < rows; i++) {
     if (i >= length) matrix[i] = splat_word(WORD_MAX);
   }
   sort_columns(matrix, rows);
