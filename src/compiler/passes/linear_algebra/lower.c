@@ -67,12 +67,14 @@ static bool is_triangular_routine(const mr_matrix_problem *problem) {
          problem->routine == MR_ROUTINE_TRSM;
 }
 
-// Unrolled code grows with the cube of the order, and must stay quick to compile.
+// Unrolled code grows with the cube of the order. Past these limits it was measured to run no
+// faster than the kernels, and to take several times as long to compile.
 static bool is_worth_unrolling(const mr_matrix_problem *problem) {
   if (!is_triangular_routine(problem)) return false;
   bool is_solve = problem->routine == MR_ROUTINE_TRSM;
   int64_t order = is_solve ? mr_matrix_order(problem) : mr_max(problem->m, problem->n);
-  return order <= (mr_is_complex(problem->element) ? 4 : MR_MOST_UNROLLED_ORDER);
+  if (problem->batch > 1 || mr_is_complex(problem->element)) return order <= 4;
+  return order <= (problem->routine == MR_ROUTINE_GETRF ? 6 : MR_MOST_UNROLLED_ORDER);
 }
 
 static void build_matrix_call(const mr_builder *builder, const mr_matrix_call *call,

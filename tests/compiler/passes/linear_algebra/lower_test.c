@@ -87,10 +87,17 @@ static void expect_as_lapack(mr_module *module, const mr_attribute *const *argum
   }
 }
 
+// Larger matrices are unrolled only where there is one.
+static int batch_for(int order) {
+  return order <= 4 ? 2 : 1;
+}
+
 static mr_module *cholesky_module(mr_arena *arena, int order, char triangle,
                                   mr_element_type element) {
-  const char *matrix = mr_arena_format(arena, "T2x%dx%d", order, order);
-  mr_test_matrix_op op = {"lapack_?potrf_ffi", matrix, mr_arena_format(arena, "%s I2", matrix),
+  int batch = batch_for(order);
+  const char *matrix = mr_arena_format(arena, "T%dx%dx%d", batch, order, order);
+  mr_test_matrix_op op = {"lapack_?potrf_ffi", matrix,
+                          mr_arena_format(arena, "%s I%d", matrix, batch),
                           triangle == 'L' ? "uplo=L" : "uplo=U"};
   return mr_test_matrix_module(arena, op, element);
 }
@@ -128,15 +135,17 @@ static void test_lu_agrees_with_lapack(mr_arena *arena) {
     for (size_t i = 0; i < MR_COUNT_OF(shapes); i++) {
       int m = shapes[i][0];
       int n = shapes[i][1];
-      const char *matrix = mr_arena_format(arena, "T2x%dx%d", m, n);
-      const char *results = mr_arena_format(arena, "%s I2x%d I2", matrix, (int)mr_min(m, n));
+      int batch = batch_for(m);
+      const char *matrix = mr_arena_format(arena, "T%dx%dx%d", batch, m, n);
+      const char *results =
+          mr_arena_format(arena, "%s I%dx%d I%d", matrix, batch, (int)mr_min(m, n), batch);
       mr_test_matrix_op op = {"lapack_?getrf_ffi", matrix, results};
       mr_module *module = mr_test_matrix_module(arena, op, *element);
       const mr_attribute **arguments = mr_test_matrix_arguments(arena, module);
-      // The second matrix has a tie for its first pivot, and is singular.
+      // The last matrix has a tie for its first pivot, and is singular.
       for (int row = 0; row < m; row++) {
-        set_entry(arguments[0], (m + row) * n, row % 2 ? -2 : 1);
-        set_entry(arguments[0], (m + row) * n + n / 2, 0);
+        set_entry(arguments[0], ((batch - 1) * m + row) * n, row % 2 ? -2 : 1);
+        set_entry(arguments[0], ((batch - 1) * m + row) * n + n / 2, 0);
       }
       expect_as_lapack(module, arguments);
     }
@@ -148,9 +157,11 @@ static void test_solves_agree_with_lapack(mr_arena *arena) {
     for (int form = 0; form < 48; form++) {
       int order = form < 24 ? 4 - form % 5 % 4 : 5 + form % 5;
       bool is_left = form % 2;
-      const char *sides = mr_arena_format(arena, is_left ? "T2x%dx3" : "T2x3x%d", order);
+      int batch = batch_for(order);
+      const char *sides = mr_arena_format(arena, is_left ? "T%dx%dx3" : "T%dx3x%d", batch, order);
       mr_test_matrix_op op = {
-          "lapack_?trsm_ffi", mr_arena_format(arena, "T2x%dx%d %s", order, order, sides), sides,
+          "lapack_?trsm_ffi", mr_arena_format(arena, "T%dx%dx%d %s", batch, order, order, sides),
+          sides,
           mr_arena_format(arena, "side=%c uplo=%c diag=%c trans_x=%c", "RL"[is_left],
                           "LU"[form / 2 % 2], "NU"[form / 4 % 2], "NTC"[form / 8 % 3])};
       mr_module *module = mr_test_matrix_module(arena, op, *element);
