@@ -3,7 +3,6 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(meshrun_cli ${cli_sources})
 set_target_properties(meshrun_cli PROPERTIES OUTPUT_NAME meshrun)
 target_link_libraries(meshrun_cli PRIVATE meshrun ${JANSSON_LIBRARY} m)
-target_link_options(meshrun_cli PRIVATE -Wl,--allow-shlib-undefined)
 
 # Benchmarks of single kernels, built on request: bench/kernels/NAME.c is bench_NAME.
 file(GLOB kernel_benchmarks CONFIGURE_DEPENDS bench/kernels/*.c)

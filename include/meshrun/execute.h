@@ -51,7 +51,8 @@ MR_API mr_status mr_execute(mr_executable *executable, mr_array *const *argument
 // Blocks, and overwrites arrays that the caller has made. With no options, a repeated call on the
 // CPU allocates nothing and takes no lock. It consumes no argument: to update a donated one in
 // place, pass the same array as its result. No other thread may use the results, or delete or
-// donate the arguments, meanwhile. After a failed run the results hold unspecified values.
+// donate the arguments, meanwhile. After a failed run the results hold unspecified values, and one
+// that was being updated in place may be deleted.
 MR_API mr_status mr_execute_into(mr_executable *executable, mr_array *const *arguments,
                                  int argument_count, mr_array *const *results, int result_count,
                                  const mr_execute_options *options);

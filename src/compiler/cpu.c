@@ -47,11 +47,6 @@ static mr_status generate(mr_compilation *compilation, mr_module *module,
                                 .pool = compilation->client->pool,
                                 .dump_directory = compilation->image->options.dump_directory};
   MR_TRY(mr_codegen(module->arena, module, mr_module_entry(module), &options, out_native));
-  if (target) {
-    // LLVM infers features from the CPU's name, but the loader needs them spelled out.
-    out_native->features = mr_arena_format(module->arena, "%s,%s", target->features,
-                                           out_native->features ? out_native->features : "");
-  }
   return mr_end_stage(compilation, "native", NULL);
 }
 

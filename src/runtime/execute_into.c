@@ -60,40 +60,41 @@ static bool gather(const mr_executable *executable, const mr_device *device,
   return is_usable;
 }
 
-static mr_status check_target(mr_array *target, mr_array_type type, const mr_device *device) {
-  if (!mr_same_array_type(type, target->type)) return mr_type_mismatch(type, NULL, target->type);
-  if (mr_array_device(target) == device) return MR_OK;
-  return mr_status_create(MR_INVALID_ARGUMENT, "the array is not on device %d of this client",
-                          device->id);
+static mr_status check_target(mr_array *const *targets, int index, const mr_parameter *result,
+                              const mr_client *client) {
+  mr_array *target = targets ? targets[index] : NULL;
+  if (!target) return mr_status_create(MR_INVALID_ARGUMENT, "the array is NULL");
+  if (target->client != client) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "the array belongs to another client");
+  }
+  for (int earlier = 0; earlier < index; earlier++) {
+    if (targets[earlier] != target) continue;
+    return mr_status_create(MR_INVALID_ARGUMENT, "the array is result %d too", earlier);
+  }
+  mr_buffer *buffer = NULL;
+  MR_TRY(mr_array_get_buffer(target, 0, &buffer));
+  mr_buffer_release(buffer);
+  return mr_parameter_check_type(result, target->type);
 }
 
-static mr_status check_targets(mr_array *const *targets, int count) {
+static mr_status check_targets(const mr_executable *executable, int argument_count,
+                               mr_array *const *targets, int count) {
+  const mr_signature *signature = &executable->image->signature;
+  MR_TRY(mr_executable_check_loaded(executable));
+  MR_TRY(mr_check_argument_count(signature, argument_count));
+  MR_TRY(mr_check_result_count(signature, count));
   for (int i = 0; i < count; i++) {
-    if (!targets || !targets[i]) {
-      return mr_status_create(MR_INVALID_ARGUMENT, "result %d: the array is NULL", i);
-    }
-    mr_buffer *buffer = NULL;
-    MR_TRY_IN(mr_array_get_buffer(targets[i], 0, &buffer), "result %d", i);
-    mr_buffer_release(buffer);
-    for (int earlier = 0; earlier < i; earlier++) {
-      if (targets[earlier] != targets[i]) continue;
-      return mr_status_create(MR_INVALID_ARGUMENT, "results %d and %d are the same array", earlier,
-                              i);
-    }
+    MR_TRY_IN(check_target(targets, i, signature->results[i], executable->client), "result %d", i);
   }
   return MR_OK;
 }
 
 // Borrowed memory must receive the values. Any other array can just take the new buffer.
 static mr_status overwrite(mr_array *target, mr_array *fresh) {
-  mr_buffer *old = target->shards[0].buffer;
-  if (old->is_borrowed) return mr_array_to_host(fresh, old->data, old->size);
-  if (old->memory == mr_array_memory(fresh)) {
-    mr_array_replace_buffer(target, fresh->shards[0].buffer);
-    return MR_OK;
-  }
+  const mr_buffer *old = target->shards[0].buffer;  // NULL if it was donated to this call.
+  if (old && old->is_borrowed) return mr_array_to_host(fresh, old->data, old->size);
   mr_array *moved = NULL;
-  MR_TRY(mr_array_copy(fresh, old->memory, MR_COPY_ALWAYS, &moved));
+  MR_TRY(mr_array_copy(fresh, mr_array_memory(target), MR_COPY_REUSE, &moved));
   mr_array_replace_buffer(target, moved->shards[0].buffer);
   mr_array_destroy(moved);
   return MR_OK;
@@ -102,19 +103,36 @@ static mr_status overwrite(mr_array *target, mr_array *fresh) {
 static mr_status deliver(mr_array *const *targets, mr_array *const *fresh, int count) {
   for (int i = 0; i < count; i++) {
     MR_TRY(mr_array_await(fresh[i]));
-    MR_TRY_IN(check_target(targets[i], fresh[i]->type, mr_array_device(fresh[i])), "result %d", i);
+    if (mr_same_array_type(fresh[i]->type, targets[i]->type)) continue;
+    MR_TRY_IN(mr_type_mismatch(fresh[i]->type, NULL, targets[i]->type), "result %d", i);
   }
   for (int i = 0; i < count; i++) MR_TRY(overwrite(targets[i], fresh[i]));
   return MR_OK;
 }
 
-static mr_array **allocate_list(const mr_executable *executable, int count) {
-  size_t size = (size_t)mr_max(count, 0) * sizeof(mr_array *);
+// Only an argument that is its own result is donated. With symbolic shapes none is, since the
+// results can be checked only after the run.
+static int list_kept(const mr_signature *signature, mr_array *const *arguments,
+                     mr_array *const *results, int *out_kept) {
+  int count = 0;
+  for (int i = 0; i < signature->argument_count; i++) {
+    int alias = signature->arguments[i]->alias;
+    if (alias < 0 && !signature->is_symbolic) continue;
+    bool is_in_place = !signature->is_symbolic && arguments && arguments[i] == results[alias] &&
+                       !results[alias]->shards[0].buffer->is_borrowed;
+    if (!is_in_place) out_kept[count++] = i;
+  }
+  return count;
+}
+
+// A list of `count` arrays, and room for `extra_size` bytes after it.
+static mr_array **allocate_list(const mr_executable *executable, int count, size_t extra_size) {
+  size_t size = (size_t)count * sizeof(mr_array *) + extra_size;
   return (mr_array **)mr_allocate(mr_arena_allocator(executable->arena), size);
 }
 
 static void destroy_list(const mr_executable *executable, mr_array **arrays, int count) {
-  for (int i = 0; arrays && i < count; i++) mr_array_destroy(arrays[i]);
+  for (int i = 0; i < count; i++) mr_array_destroy(arrays[i]);
   mr_deallocate(mr_arena_allocator(executable->arena), (void *)arrays);
 }
 
@@ -123,14 +141,17 @@ static mr_status execute_and_deliver(mr_executable *executable, mr_array *const 
                                      const mr_execute_options *their_options) {
   mr_execute_options options;
   MR_TRY(mr_read_sized(their_options, &options, sizeof options));
-  options.keeps_all_arguments = true;
-  mr_array **fresh = allocate_list(executable, result_count);
-  mr_status status = fresh ? check_targets(results, result_count) : mr_status_out_of_memory();
-  if (status) {
+  mr_status status = check_targets(executable, argument_count, results, result_count);
+  mr_array **fresh =
+      status ? NULL : allocate_list(executable, result_count, (size_t)argument_count * sizeof(int));
+  if (!fresh) {
     if (options.release_context) options.release_context(options.context);
-  } else {
-    status = mr_execute(executable, arguments, argument_count, fresh, result_count, &options);
+    return status ? status : mr_status_out_of_memory();
   }
+  int *kept = (int *)(fresh + result_count);
+  options.kept_arguments = kept;
+  options.kept_argument_count = list_kept(&executable->image->signature, arguments, results, kept);
+  status = mr_execute(executable, arguments, argument_count, fresh, result_count, &options);
   if (!status) status = deliver(results, fresh, result_count);
   destroy_list(executable, fresh, result_count);
   return status;
@@ -184,7 +205,7 @@ static mr_status execute_on_host_indirectly(mr_executable *executable, const voi
                             "call mr_executable_specialize first");
   }
   int count = signature->argument_count + signature->result_count;
-  mr_array **arrays = allocate_list(executable, count);
+  mr_array **arrays = allocate_list(executable, count, 0);
   if (!arrays) return mr_status_out_of_memory();
   mr_status status = execute_through_arrays(executable, arguments, results, arrays);
   destroy_list(executable, arrays, count);

@@ -217,8 +217,9 @@ mr_status mr_launch_make_result(mr_launch *launch, int result, int position,
 }
 
 void mr_launch_fail(mr_launch *launch, mr_status status) {
-  // Running code knows only that it was stopped. The flag knows why.
-  if (mr_status_get_code(status) == MR_CANCELLED && *launch->stop) {
+  // Running code may know only that it was stopped. The flag knows why.
+  mr_status_code code = mr_status_get_code(status);
+  if (*launch->stop && (code == MR_CANCELLED || code == MR_DEADLINE_EXCEEDED)) {
     mr_status_destroy(status);
     status = mr_stop_status(launch->stop);
   }

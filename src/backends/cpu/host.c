@@ -11,37 +11,13 @@
 #define X86_V2 "+cx16,+sahf,+popcnt,+sse3,+ssse3,+sse4.1,+sse4.2"
 #define X86_V3 X86_V2 ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
 #define X86_V4 X86_V3 ",+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
-#define X86_ICELAKE                                                            \
-  X86_V4                                                                       \
-      ",+avx512vnni,+avx512vbmi,+avx512vbmi2,+avx512ifma,+avx512bitalg,+gfni," \
-      "+avx512vpopcntdq"
-#define ARM_V8_2 "+lse,+rdm,+crc,+fullfp16,+dotprod,+rcpc"
 
-// LLVM's C API neither tells the features of a named CPU nor refuses an unknown name, so only these
-// are offered. Each architecture's standard levels come first, from the baseline up.
+// LLVM's C API neither tells the features of a named CPU nor refuses an unknown name, so beside a
+// machine's own CPU only the standard levels are offered. They go from each baseline up.
 static const mr_cpu_target targets[] = {
-    {MR_X86_64_TRIPLE, "x86-64", ""},
-    {MR_X86_64_TRIPLE, "x86-64-v2", X86_V2},
-    {MR_X86_64_TRIPLE, "x86-64-v3", X86_V3},
-    {MR_X86_64_TRIPLE, "x86-64-v4", X86_V4},
-    {MR_X86_64_TRIPLE, "haswell", X86_V3},
-    {MR_X86_64_TRIPLE, "skylake", X86_V3 ",+adx"},
-    {MR_X86_64_TRIPLE, "alderlake", X86_V3 ",+adx,+avxvnni,+gfni"},
-    {MR_X86_64_TRIPLE, "skylake-avx512", X86_V4},
-    {MR_X86_64_TRIPLE, "cascadelake", X86_V4 ",+avx512vnni"},
-    {MR_X86_64_TRIPLE, "icelake-server", X86_ICELAKE},
-    {MR_X86_64_TRIPLE, "sapphirerapids", X86_ICELAKE ",+avx512bf16,+avx512fp16,+avxvnni"},
-    {MR_X86_64_TRIPLE, "znver2", X86_V3 ",+adx,+sse4a"},
-    {MR_X86_64_TRIPLE, "znver3", X86_V3 ",+adx,+sse4a"},
-    {MR_X86_64_TRIPLE, "znver4", X86_ICELAKE ",+avx512bf16,+sse4a"},
+    {MR_X86_64_TRIPLE, "x86-64", ""},        {MR_X86_64_TRIPLE, "x86-64-v2", X86_V2},
+    {MR_X86_64_TRIPLE, "x86-64-v3", X86_V3}, {MR_X86_64_TRIPLE, "x86-64-v4", X86_V4},
     {MR_AARCH64_TRIPLE, "generic", ""},
-    {MR_AARCH64_TRIPLE, "cortex-a53", "+crc"},
-    {MR_AARCH64_TRIPLE, "cortex-a72", "+crc"},
-    {MR_AARCH64_TRIPLE, "cortex-a76", ARM_V8_2},
-    {MR_AARCH64_TRIPLE, "cortex-a78", ARM_V8_2},
-    {MR_AARCH64_TRIPLE, "neoverse-n1", ARM_V8_2},
-    {MR_AARCH64_TRIPLE, "neoverse-v1", ARM_V8_2 ",+sve,+bf16,+i8mm,+fp16fml,+sha3"},
-    {MR_AARCH64_TRIPLE, "neoverse-v2", ARM_V8_2 ",+sve,+sve2,+bf16,+i8mm,+fp16fml"},
 };
 
 // A feature that generated code may use, as a bit of one of the words that describe the machine.

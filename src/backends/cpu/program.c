@@ -139,8 +139,7 @@ static inline void return_frame(const loaded_program *program, const mr_device *
 
 static mr_status add_site(const mr_native_program *native, int site, mr_status status) {
   bool is_known = site >= 0 && site < native->site_count && *native->sites[site];
-  if (!is_known || mr_status_get_code(status) == MR_CANCELLED) return status;
-  return mr_status_add_context(status, "%s", native->sites[site]);
+  return is_known ? mr_status_add_context(status, "%s", native->sites[site]) : status;
 }
 
 static inline mr_status call_native(const loaded_program *program, frame *call,
