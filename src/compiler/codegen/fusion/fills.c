@@ -17,17 +17,13 @@ void mr_separate_fills(mr_module *module, mr_block *block) {
   }
 }
 
-static bool is_constant(const mr_value *value, int64_t expected) {
-  const mr_attribute *constant = mr_value_constant(value);
-  return constant && mr_load_integer(value->type->element, constant->data, 0) == expected;
-}
-
 // Whether `index` takes each value below `count` as the loop runs that many times.
 static bool visits_every_row(const mr_op *loop, const mr_value *index, int64_t count) {
   const mr_op *mirror = mr_value_made_by(index, MR_OP_SUBTRACT);
-  if (mirror && is_constant(mirror->operands[0], count - 1)) index = mirror->operands[1];
+  if (mirror && mr_is_splat_of(mirror->operands[0], (double)(count - 1)))
+    index = mirror->operands[1];
   if (index->block != loop->regions[1] || mr_traits(index->type->element)->bits < 32) return false;
-  return count <= INT32_MAX && is_constant(loop->operands[index->index], 0) &&
+  return count <= INT32_MAX && mr_is_splat_of(loop->operands[index->index], 0) &&
          mr_counter_step(loop, index->index) == 1;
 }
 

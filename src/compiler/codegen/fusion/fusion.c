@@ -38,10 +38,6 @@ static value_state *state_of(const fuser *f, const mr_value *value) {
   return &f->values[value->id];
 }
 
-static bool is_control(const mr_op *op) {
-  return op->opcode == MR_OP_WHILE || op->opcode == MR_OP_CASE;
-}
-
 static int earlier(int position, int other) {
   return position && (!other || position < other) ? position : other;
 }
@@ -97,7 +93,8 @@ static bool passes_operand_on(const mr_op *op) {
 static void estimate_costs(fuser *f, const mr_block *block) {
   for (int i = 0; i < block->arguments.count; i++) state_of(f, block->arguments.items[i])->cost = 1;
   MR_FOR_EACH_OP (op, block) {
-    for (int i = 0; is_control(op) && i < op->region_count; i++) estimate_costs(f, op->regions[i]);
+    for (int i = 0; mr_op_is_control_flow(op) && i < op->region_count; i++)
+      estimate_costs(f, op->regions[i]);
     for (int i = 0; i < op->result_count; i++)
       state_of(f, op->results[i])->cost = estimate_cost(f, op);
     if (!passes_operand_on(op)) continue;
@@ -330,8 +327,9 @@ static void offer_epilogue(fuser *f, mr_op *call) {
 
 static void visit_block(fuser *f, mr_block *block) {
   MR_FOR_EACH_OP_BACKWARD (op, block) {
-    for (int i = 0; is_control(op) && i < op->region_count; i++) visit_block(f, op->regions[i]);
-    if (!is_control(op)) store_captures(f, op);
+    for (int i = 0; mr_op_is_control_flow(op) && i < op->region_count; i++)
+      visit_block(f, op->regions[i]);
+    if (!mr_op_is_control_flow(op)) store_captures(f, op);
     mr_op *masked_update = find_masked_update(op);
     if (f->roles[op->id].group) continue;
     if (masked_update || mr_is_update(op)) {

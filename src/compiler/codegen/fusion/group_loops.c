@@ -233,7 +233,8 @@ static void build_scan(mr_expander *expander, mr_nest *nest) {
   for (int i = 0; i < 3; i++) index[i] = add_loop(expander, nest, sizes[i]);
   nest->ordered = index[1]->variables;
   mr_node *before = mr_index_affine(graph, index[1], 1, -1);
-  mr_node *steps[] = {index[1], mr_index_clamp(graph, before, 0, sizes[1] - 1)};
+  // Wrapping around, unlike a clamp, always leaves the load dependent on the loop that writes.
+  mr_node *steps[] = {index[1], mr_index_modulo(graph, before, sizes[1])};
   mr_node *places[2];
   for (int i = 0; i < 2; i++) {
     bool is_reversed = mr_get_integer(op->attributes, "reverse", false);

@@ -16,21 +16,14 @@ static bool is_contraction(const mr_op *op) {
   return op->opcode == MR_OP_DOT_GENERAL || op->opcode == MR_OP_CONVOLUTION;
 }
 
-// The one op of a region that is nothing but that op on its two arguments, or MR_OP_UNKNOWN.
-static mr_opcode plain_combiner(const mr_block *region) {
-  const mr_op *only = region->first;
-  if (only->next != region->last || only->operand_count != 2) return MR_OP_UNKNOWN;
-  if (region->last->operands[0]->producer != only || only->operands[0] == only->operands[1])
-    return MR_OP_UNKNOWN;
-  bool uses_arguments = only->operands[0]->block == region && only->operands[1]->block == region;
-  return uses_arguments && mr_opcode_has_trait(only->opcode, MR_COMMUTATIVE) ? only->opcode
-                                                                             : MR_OP_UNKNOWN;
+static bool has_plain_combiner(const mr_op *op) {
+  return mr_opcode_has_trait(mr_match_combiner(op->regions[0]), MR_COMMUTATIVE);
 }
 
 // Sums and products of narrow floats are kept in f32, and rounded once.
 static mr_element_type accumulator_type(const mr_op *op, int result) {
   mr_element_type type = op->results[result]->type->element;
-  bool may_widen = is_contraction(op) || plain_combiner(op->regions[0]) != MR_OP_UNKNOWN;
+  bool may_widen = is_contraction(op) || has_plain_combiner(op);
   return may_widen && mr_is_float(type) ? mr_working_type(type) : type;
 }
 
@@ -224,7 +217,7 @@ static mr_scalar *placeholders(const reduction *r, mr_node *reduce, int first) {
 // Partial results each start from the initial value, so it must not matter how often that counts.
 static mr_reduce_order choose_order(const reduction *r) {
   if (is_contraction(r->op)) return MR_ANY_ORDER;
-  bool is_plain = plain_combiner(r->op->regions[0]) != MR_OP_UNKNOWN;
+  bool is_plain = has_plain_combiner(r->op);
   if (!is_plain && r->op->opcode == MR_OP_REDUCE_WINDOW) return MR_IN_ORDER;
   mr_scalar *twice = MR_NEW_ARRAY(r->expander->graph->arena, mr_scalar, r->count);
   combine(r, r->initial, r->initial, twice);

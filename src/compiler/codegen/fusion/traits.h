@@ -2,14 +2,10 @@
 #ifndef MESHRUN_COMPILER_CODEGEN_FUSION_TRAITS_H
 #define MESHRUN_COMPILER_CODEGEN_FUSION_TRAITS_H
 
-#include "ir/module.h"
+#include "compiler/passes/match.h"
 
 // Tensors of up to this many elements may live in registers.
 #define MR_SMALL_ELEMENTS 64
-
-static inline int64_t mr_element_count(const mr_value *value) {
-  return mr_type_element_count(value->type);
-}
 
 static inline bool mr_is_small(const mr_value *value) {
   return mr_element_count(value) <= MR_SMALL_ELEMENTS;

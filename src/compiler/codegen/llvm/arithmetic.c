@@ -118,8 +118,11 @@ static LLVMValueRef emit_special(const mr_llvm_function *function, const mr_node
       return convert(function, values[0], node->operands[0]->type, node->type);
     case MR_NODE_BITCAST:
       return bitcast(function, values[0], node->type);
-    case MR_NODE_HALF_TO_FLOAT:
-      return convert(function, bitcast(function, values[0], MR_F16), MR_F16, MR_F32);
+    case MR_NODE_HALF_TO_FLOAT: {
+      // The fence keeps LLVM from narrowing later operations to f16, which it does lane by lane.
+      LLVMValueRef wide = convert(function, bitcast(function, values[0], MR_F16), MR_F16, MR_F32);
+      return mr_llvm_intrinsic(function, "llvm.arithmetic.fence", 1, &wide);
+    }
     case MR_NODE_FLOAT_TO_HALF:
       return bitcast(function, convert(function, values[0], MR_F32, MR_F16), MR_U16);
     case MR_NODE_MULTIPLY_HIGH:
