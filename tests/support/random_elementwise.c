@@ -84,11 +84,27 @@ static void add_float_op(mr_generator *state, mr_value *left, mr_value *right) {
   }
 }
 
+// Splits integers into bytes, or reads bytes as signed.
+static void add_bitcast(mr_generator *state, mr_value *operand) {
+  mr_random_shape shape = mr_shape_of(operand);
+  int size = mr_traits(operand->type->element)->size;
+  if (size > 1) shape.sizes[shape.rank++] = size;
+  const mr_type *type = mr_tensor_type(state->arena, MR_I8, mr_random_sizes(&shape));
+  mr_offer(state,
+           mr_build_value(&state->builder, MR_OP_BITCAST_CONVERT, 1, &operand, type, NULL, NULL),
+           1);
+}
+
 void mr_add_elementwise(mr_generator *state) {
   mr_value *left = mr_pick(state, 0);
   mr_element_type type = left->type->element;
   if (mr_one_in(state, 8)) {
     mr_offer(state, mr_coerce(state, left, mr_draw_element(state)), 0);
+    return;
+  }
+  bool has_bytes = mr_is_integer(type) && mr_traits(type)->bits >= 8;
+  if (has_bytes && mr_rank(left) < MR_RANDOM_RANK && mr_one_in(state, 20)) {
+    add_bitcast(state, left);
     return;
   }
   mr_value *right = mr_obtain(state, type, mr_shape(left));

@@ -120,6 +120,14 @@ static mr_value *make_dynamic_slice(mr_generator *state, mr_value *operand) {
   return mr_build_dynamic_slice(&state->builder, operand, starts, part.sizes);
 }
 
+void mr_add_slice_at(mr_generator *state, mr_value *position) {
+  mr_value *operand = mr_pick(state, 1);
+  mr_value *starts[MR_RANDOM_RANK];
+  mr_random_shape part = draw_part(state, operand, position, starts);
+  mr_offer(state, mr_build_dynamic_slice(&state->builder, operand, starts, part.sizes),
+           mr_bound(state, operand));
+}
+
 mr_value *mr_random_update(mr_generator *state, mr_value *operand, mr_value *position) {
   mr_value *starts[MR_RANDOM_RANK];
   mr_random_shape part = draw_part(state, operand, position, starts);

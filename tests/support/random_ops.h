@@ -14,6 +14,12 @@ void mr_add_sort(mr_generator *state);
 void mr_add_dot(mr_generator *state);
 void mr_add_convolution(mr_generator *state);
 
+// Reads a part of some value, with the i32 `position` as one start.
+void mr_add_slice_at(mr_generator *state, mr_value *position);
+
+// A maximum or minimum over floats with NaNs or infinities among them. Only a result may be one.
+mr_value *mr_random_extreme(mr_generator *state);
+
 // Gives `operand` with a part overwritten. `position` is an i32 to use as one start, or NULL.
 mr_value *mr_random_update(mr_generator *state, mr_value *operand, mr_value *position);
 

@@ -85,6 +85,7 @@ static void add_loop(mr_generator *state) {
   mr_value **carries = state->builder.block->arguments.items;
   for (int i = 0; i < count; i++)
     mr_offer(state, mr_bounded(state, carries[i], passed_bound(types[i])), 0);
+  if (mr_one_in(state, 2)) mr_add_slice_at(state, carries[0]);
   add_steps(state, mr_draw(state, 0, 3));
   for (int i = 1; i < count; i++)
     values[i] = make_passable(state, next_carry(state, carries, count, i));
@@ -165,6 +166,7 @@ static void add_results(mr_generator *state) {
   for (int i = state->visible.count - 1; i >= 0 && count < MOST_RESULTS - 2; i--) {
     if (!state->visible.items[i]->uses) results[count++] = state->visible.items[i];
   }
+  if (mr_one_in(state, 5)) results[count++] = mr_random_extreme(state);
   while (count == 0 || (count < MOST_RESULTS && mr_one_in(state, 3)))
     results[count++] = mr_pick(state, 0);
   mr_build_return(&state->builder, count, results);

@@ -117,6 +117,18 @@ static void add_reduce_window(mr_generator *state, mr_value *operand) {
   mr_offer(state, op->results[0], fmax(bound, MR_TAME_BOUND));
 }
 
+// A combiner that is associative but not commutative, and uses a value from outside its region.
+static void add_latest_nonzero(mr_generator *state, mr_op *op, mr_element_type type) {
+  mr_builder before = mr_builder_before(state->program->module, op);
+  mr_value *zero = mr_build_integer(&before, type, MR_NO_INTEGERS, 0);
+  mr_builder inner =
+      mr_builder_in_new_region(&before, op, 2, (const mr_type *[]){zero->type, zero->type});
+  mr_value **in = inner.block->arguments.items;
+  mr_value *latest =
+      mr_build_select(&inner, mr_build_compare(&inner, "EQ", in[1], zero), in[0], in[1]);
+  mr_build_return(&inner, 1, &latest);
+}
+
 static void add_scan(mr_generator *state, mr_value *operand) {
   int64_t axis = mr_draw(state, 0, mr_rank(operand) - 1);
   double bound = 0;
@@ -126,8 +138,30 @@ static void add_scan(mr_generator *state, mr_value *operand) {
   mr_give_integer(state, op, "dimension", axis);
   mr_op_set_attribute(state->program->module, op, "reverse",
                       mr_bool_attribute(mr_one_in(state, 2)));
-  mr_build_combiner(&state->builder, op, combiner, operand->type->element);
+  if (mr_one_in(state, 4)) {
+    add_latest_nonzero(state, op, operand->type->element);
+  } else {
+    mr_build_combiner(&state->builder, op, combiner, operand->type->element);
+  }
   mr_offer(state, op->results[0], bound);
+}
+
+mr_value *mr_random_extreme(mr_generator *state) {
+  static const mr_element_type types[] = {MR_F32, MR_F32, MR_F64, MR_BF16, MR_F16};
+  static const double specials[] = {NAN, NAN, INFINITY, -INFINITY};
+  const mr_builder *builder = &state->builder;
+  mr_value *operand = mr_pick(state, 1);
+  operand = mr_coerce(state, operand, MR_DRAW_FROM(state, types));
+  mr_value *marked = mr_build_like(builder, operand, (double)mr_draw(state, -3, 9));
+  mr_value *special = mr_build_like(builder, operand, MR_DRAW_FROM(state, specials));
+  operand =
+      mr_build_select(builder, mr_build_compare(builder, "EQ", operand, marked), special, operand);
+  bool is_maximum = mr_one_in(state, 2);
+  mr_value *initial = mr_build_real(builder, operand->type->element, MR_NO_INTEGERS,
+                                    is_maximum ? -INFINITY : INFINITY);
+  int64_t axis = mr_draw(state, 0, mr_rank(operand) - 1);
+  return mr_build_reduce(builder, is_maximum ? MR_OP_MAXIMUM : MR_OP_MINIMUM, operand, initial,
+                         MR_INTEGERS(axis));
 }
 
 static const mr_type *scalar_of(mr_generator *state, const mr_value *value) {
