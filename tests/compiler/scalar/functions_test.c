@@ -10,7 +10,7 @@
 #include "support/test.h"
 #include "support/ulp.h"
 
-enum { BATCH = 1 << 12, STRIDED_BATCHES = 8, RANDOM_BATCHES = 8 };
+enum { BATCH = 1 << 12, STRIDED_BATCHES = 32, RANDOM_BATCHES = 8 };
 
 static long double exact_logistic(long double x) {
   return 1 / (1 + expl(-x));
