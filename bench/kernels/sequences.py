@@ -42,13 +42,21 @@ def transform(name: str, dtype: str, *shape: int) -> Case:
 
 def along_rows(name: str, dtype: str, *shape: int) -> Case:
     return Case(
-        name, dtype, shape, partial(getattr(jnp, name), axis=-1), partial(getattr(np, name), axis=-1)
+        name,
+        dtype,
+        shape,
+        partial(getattr(jnp, name), axis=-1),
+        partial(getattr(np, name), axis=-1),
     )
 
 
 def top_k(k: int, *shape: int) -> Case:
     return Case(
-        f"top_{k}", "float32", shape, lambda x: jax.lax.top_k(x, k), lambda x: np.argpartition(x, -k)
+        f"top_{k}",
+        "float32",
+        shape,
+        lambda x: jax.lax.top_k(x, k),
+        lambda x: np.argpartition(x, -k),
     )
 
 
@@ -87,7 +95,9 @@ def best_microseconds(run: Callable[[], object]) -> float:
 
 def make_operand(case: Case) -> Any:
     real, imaginary = np.random.default_rng(0).normal(size=(2, *case.shape))
-    return (real + 1j * imaginary if "complex" in case.dtype else real).astype(case.dtype)
+    return (real + 1j * imaginary if "complex" in case.dtype else real).astype(
+        case.dtype
+    )
 
 
 def check_and_time(function: Any, operand: Any, folder: Path) -> float:
@@ -99,8 +109,17 @@ def check_and_time(function: Any, operand: Any, folder: Path) -> float:
         for i, expected in enumerate(jax.tree.leaves(function(operand))):
             ulp = np.finfo(expected.dtype).eps if expected.dtype.kind in "fc" else 0
             tolerance = 16 * ulp * np.abs(expected).max()
-            np.testing.assert_allclose(found[f"arr_{i}"], expected, rtol=0, atol=tolerance)
-    command = [MESHRUN, "bench", str(program), str(source), f"--seconds={SECONDS}", "--json"]
+            np.testing.assert_allclose(
+                found[f"arr_{i}"], expected, rtol=0, atol=tolerance
+            )
+    command = [
+        MESHRUN,
+        "bench",
+        str(program),
+        str(source),
+        f"--seconds={SECONDS}",
+        "--json",
+    ]
     return float(json.loads(subprocess.check_output(command))["min_us"])
 
 
@@ -111,12 +130,16 @@ def report(case: Case, title: str, folder: Path) -> None:
     on_device = jax.device_put(operand)
     xla = best_microseconds(lambda: jax.block_until_ready(function(on_device)))
     numpy = best_microseconds(lambda: case.in_numpy(operand))
-    print(f"| {title} | {ours:.0f} | {xla / ours:.1f} | {numpy / ours:.1f} |", flush=True)
+    print(
+        f"| {title} | {ours:.0f} | {xla / ours:.1f} | {numpy / ours:.1f} |", flush=True
+    )
 
 
 def main() -> None:
     jax.config.update("jax_enable_x64", True)
-    print("| case | meshrun, µs | times XLA | times NumPy or SciPy |\n|---|---|---|---|")
+    print(
+        "| case | meshrun, µs | times XLA | times NumPy or SciPy |\n|---|---|---|---|"
+    )
     with tempfile.TemporaryDirectory() as folder:
         for case in CASES:
             title = f"{case.name} {case.dtype} {list(case.shape)}"

@@ -17,6 +17,7 @@ enum {
 
 typedef struct transform {
   const mr_builder *builder;
+  const mr_value *preserved;  // The op's operand, unless overwriting it is sure to need no copy.
   mr_element_type complex_type;
   int64_t real_size;
   bool is_inverse;
@@ -33,10 +34,8 @@ static mr_value *call_pass(const transform *fft, mr_value *operand, mr_fft_param
   operands[2] = mr_build_constant(builder, plan.slots);
   mr_bytes bytes = {&plan.parameters, sizeof plan.parameters};
   mr_op *call = mr_build_kernel_call(builder, "mr_fft_pass", bytes, 3, operands, 1, &type);
-  // Only our own intermediates: overwriting the op's operand might first need a copy of it.
-  bool may_overwrite = mr_value_has_one_use(operand);
   bool works_in_place = request.form == MR_FFT_ROWS || request.form == MR_FFT_COLUMNS;
-  if (may_overwrite && works_in_place && mr_type_equal(operand->type, type)) {
+  if (works_in_place && operand != fft->preserved && mr_type_equal(operand->type, type)) {
     mr_op_set_attribute(builder->module, call, "aliases",
                         mr_integers_attribute(arena, MR_INTEGERS(0)));
   }
@@ -240,6 +239,12 @@ static mr_value *transform_to_reals(const transform *fft, mr_value *rows, const 
   return transform_factored_rows(fft, rows, length, length, type);
 }
 
+static bool is_made_for(const mr_op *op, const mr_value *value) {
+  const mr_op *producer = value->producer;
+  return producer && producer->block == op->block && mr_value_has_one_use(value) &&
+         mr_opcode_has_trait(producer->opcode, MR_ELEMENTWISE);
+}
+
 mr_status mr_lower_fft(const mr_builder *builder, mr_op *op) {
   mr_value *values = op->operands[0];
   const mr_type *type = op->results[0]->type;
@@ -259,6 +264,7 @@ mr_status mr_lower_fft(const mr_builder *builder, mr_op *op) {
   bool from_reals = !mr_is_complex(values->type->element);
   bool to_reals = !mr_is_complex(type->element);
   transform fft = {.builder = builder,
+                   .preserved = is_made_for(op, values) ? NULL : values,
                    .complex_type = from_reals ? type->element : values->type->element,
                    .real_size = mr_traits(mr_real_type(type->element))->size,
                    .is_inverse = to_reals || mr_get_text_is(op->attributes, "fft_type", "IFFT")};
