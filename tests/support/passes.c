@@ -22,6 +22,10 @@ mr_module *mr_test_module(mr_arena *arena, const char *program) {
 static int count_ops(const mr_block *block, const char *name) {
   int count = 0;
   MR_FOR_EACH_OP (op, block) {
+    if (name[0] == '*' && op->opcode == MR_OP_WHILE) {
+      count += count_ops(op->regions[1], name + 1);
+      continue;
+    }
     bool is_short = !strchr(name, '.') && strchr(op->name, '.');
     count += strcmp(is_short ? strchr(op->name, '.') + 1 : op->name, name) == 0;
     for (int i = 0; i < op->region_count; i++) count += count_ops(op->regions[i], name);

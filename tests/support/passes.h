@@ -9,6 +9,7 @@ typedef struct mr_pass_case {
   const char *passes;
   const char *program;
   // How many ops of each name must be left, as in "add=1 while=0 chlo.erf=1".
+  // A star, as in "*add=1", counts only those in the bodies of loops.
   const char *census;
   double tolerance;  // Relative to the largest magnitude in a result. Zero asks for equal bits.
 } mr_pass_case;

@@ -124,6 +124,37 @@ mr_value *mr_build_update_at(const mr_builder *builder, mr_value *tensor, int ax
   return mr_build_dynamic_update_slice(builder, tensor, window, starts);
 }
 
+mr_value *mr_build_gather(const mr_builder *builder, mr_value *operand, mr_value *indices,
+                          mr_indexing_layout layout, mr_integers sizes, mr_integers shape) {
+  mr_arena *arena = builder->module->arena;
+  mr_field fields[] = {
+      {"offset_dims", mr_integers_attribute(arena, layout.window)},
+      {"collapsed_slice_dims", mr_integers_attribute(arena, layout.collapsed)},
+      {"operand_batching_dims", mr_integers_attribute(arena, layout.operand_batch)},
+      {"start_indices_batching_dims", mr_integers_attribute(arena, layout.indices_batch)},
+      {"start_index_map", mr_integers_attribute(arena, layout.index_map)},
+      {"index_vector_dim", mr_integer_attribute(arena, MR_I64, layout.vector_axis)},
+  };
+  mr_value *gather =
+      mr_build_value(builder, MR_OP_GATHER, 2, (mr_value *[]){operand, indices},
+                     mr_type_with_shape(arena, operand->type, shape), "dimension_numbers",
+                     mr_struct_attribute(arena, "stablehlo.gather", MR_COUNT_OF(fields), fields));
+  mr_set_integers(builder, gather->producer, "slice_sizes", sizes);
+  return gather;
+}
+
+mr_axes mr_scatter_window(const mr_op *op) {
+  const mr_value *update = op->operands[op->result_count + 1];
+  mr_indexing_layout layout = mr_op_indexing_layout(op);
+  mr_axes sizes = {0};
+  for (int axis = 0, next = 0; axis < mr_rank(op->operands[0]); axis++) {
+    bool is_unit = mr_integers_contain(layout.collapsed, axis) ||
+                   mr_integers_contain(layout.operand_batch, axis);
+    mr_axes_add(&sizes, is_unit ? 1 : mr_dimension(update, layout.window.items[next++]));
+  }
+  return sizes;
+}
+
 bool mr_region_is_elementwise(const mr_block *region) {
   for (const mr_op *op = region->first; op != region->last; op = op->next) {
     if (op->opcode != MR_OP_CONSTANT && !mr_op_is_elementwise(op)) return false;

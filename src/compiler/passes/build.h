@@ -3,6 +3,7 @@
 #define MESHRUN_COMPILER_PASSES_BUILD_H
 
 #include "ir/builder.h"
+#include "ir/geometry.h"
 
 // A shape or a list of axes under construction. A zeroed one is empty.
 typedef struct mr_axes {
@@ -61,6 +62,13 @@ mr_value *mr_build_slice_at(const mr_builder *builder, mr_value *tensor, int axi
                             mr_value *position);
 mr_value *mr_build_update_at(const mr_builder *builder, mr_value *tensor, int axis,
                              mr_value *position, mr_value *update);
+
+// A gather of windows of `sizes`, into a result of `shape`.
+mr_value *mr_build_gather(const mr_builder *builder, mr_value *operand, mr_value *indices,
+                          mr_indexing_layout layout, mr_integers sizes, mr_integers shape);
+
+// The size of a scatter's window along each axis of its operand.
+mr_axes mr_scatter_window(const mr_op *op);
 
 // Whether a region only has elementwise ops and constants on scalars, so that it can be mapped.
 bool mr_region_is_elementwise(const mr_block *region);

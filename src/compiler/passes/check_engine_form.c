@@ -27,11 +27,6 @@ static bool has_static_results(const mr_op *op) {
   return true;
 }
 
-static bool is_scalar_op(const mr_op *op) {
-  return op->opcode == MR_OP_CONSTANT || mr_op_is_elementwise(op) ||
-         mr_opcode_has_trait(op->opcode, MR_INDEX_MAP | MR_TERMINATOR);
-}
-
 // NULL if the op is supported.
 static const char *describe_gap(mr_arena *arena, const mr_op *op) {
   if (op->opcode == MR_OP_CUSTOM_CALL) {
@@ -41,7 +36,7 @@ static const char *describe_gap(mr_arena *arena, const mr_op *op) {
   if (!has_static_results(op)) return mr_arena_format(arena, "%s with a dynamic shape", op->name);
   if (!mr_codegen_supports(op)) return op->name;
   const mr_op *owner = op->block->parent;
-  if (!owner || !mr_op_has_scalar_regions(owner) || is_scalar_op(op)) return NULL;
+  if (!owner || !mr_op_has_scalar_regions(owner) || mr_op_fits_scalar_region(op)) return NULL;
   return mr_arena_format(arena, "%s in the region of %s", op->name, owner->name);
 }
 

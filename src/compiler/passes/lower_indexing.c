@@ -35,18 +35,6 @@ static mr_status lower_single_gather(const mr_builder *builder, mr_op *op) {
   return mr_replace_with(op, mr_build_reshape(builder, window, mr_shape(op->results[0])));
 }
 
-static mr_axes scatter_window(const mr_op *op) {
-  const mr_value *update = op->operands[op->result_count + 1];
-  mr_indexing_layout layout = mr_op_indexing_layout(op);
-  mr_axes sizes = {0};
-  for (int axis = 0, next = 0; axis < mr_rank(op->operands[0]); axis++) {
-    bool is_unit = mr_integers_contain(layout.collapsed, axis) ||
-                   mr_integers_contain(layout.operand_batch, axis);
-    mr_axes_add(&sizes, is_unit ? 1 : mr_dimension(update, layout.window.items[next++]));
-  }
-  return sizes;
-}
-
 // A window that hangs over an edge is left to the scatter itself.
 static bool may_straddle_edge(const mr_op *op, mr_integers index_map, mr_integers sizes) {
   const mr_attribute *indices = mr_match_constant(op->operands[op->result_count]);
@@ -86,7 +74,7 @@ static mr_status lower_single_scatter(const mr_builder *builder, mr_op *op) {
   if (!mr_op_is_plain(op) || !has_single_index(op, indices)) return MR_OK;
   if (!mr_region_is_elementwise(op->regions[0])) return MR_OK;
   if (mr_element_count(op->operands[0]) == 0) return MR_OK;
-  mr_axes window = scatter_window(op);
+  mr_axes window = mr_scatter_window(op);
   mr_integers sizes = mr_axes_list(&window);
   mr_integers index_map = mr_op_indexing_layout(op).index_map;
   if (mr_integers_product(sizes) == 0 || may_straddle_edge(op, index_map, sizes)) return MR_OK;

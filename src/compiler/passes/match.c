@@ -63,6 +63,11 @@ bool mr_op_is_elementwise(const mr_op *op) {
   return mr_rank(op->operands[0]) == mr_rank(op->results[0]);
 }
 
+bool mr_op_fits_scalar_region(const mr_op *op) {
+  return op->opcode == MR_OP_CONSTANT || mr_op_is_elementwise(op) ||
+         mr_opcode_has_trait(op->opcode, MR_INDEX_MAP | MR_TERMINATOR);
+}
+
 bool mr_op_is_custom_call(const mr_op *op, const char *target) {
   return op->opcode == MR_OP_CUSTOM_CALL &&
          mr_get_text_is(op->attributes, "call_target_name", target);
@@ -184,6 +189,14 @@ bool mr_is_identity_of(mr_opcode combiner, const mr_value *value) {
     default:
       return false;
   }
+}
+
+// An index out of range picks the last branch.
+mr_block *mr_match_taken_branch(const mr_op *op) {
+  int64_t index = 0;
+  if (op->opcode != MR_OP_CASE) return NULL;
+  if (op->region_count > 1 && !mr_match_integer(op->operands[0], &index)) return NULL;
+  return op->regions[index < 0 || index >= op->region_count ? op->region_count - 1 : index];
 }
 
 bool mr_is_defined_inside(const mr_value *value, const mr_op *op) {

@@ -21,6 +21,9 @@ bool mr_op_has_scalar_regions(const mr_op *op);
 // With a bitcast_convert between types of one width counted in.
 bool mr_op_is_elementwise(const mr_op *op);
 
+// Whether the op may stand in a region that combines or compares scalars, in engine form.
+bool mr_op_fits_scalar_region(const mr_op *op);
+
 bool mr_op_is_custom_call(const mr_op *op, const char *target);
 
 // Whether the op only says something about its operands, such as a sharding, and passes them on.
@@ -51,6 +54,9 @@ mr_opcode mr_match_combiner(const mr_block *region);
 
 // Whether combining `value` with any x gives x, but for the sign of a zero.
 bool mr_is_identity_of(mr_opcode combiner, const mr_value *value);
+
+// The region that a case is sure to run, or NULL.
+mr_block *mr_match_taken_branch(const mr_op *op);
 
 // Whether `value` is defined in one of the regions of `op`, at any depth.
 bool mr_is_defined_inside(const mr_value *value, const mr_op *op);

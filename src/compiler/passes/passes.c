@@ -48,6 +48,7 @@ static mr_status expand(mr_module *module) {
   MR_TRY(mr_lower_batch_norm(module));
   MR_TRY(mr_lower_bitcasts(module));
   MR_TRY(mr_lower_einsum(module));
+  MR_TRY(mr_lower_to_loops(module));
   return mr_lower_dot_forms(module);
 }
 
@@ -97,6 +98,7 @@ static const mr_pass passes[] = {
     {"lower-custom-calls", "expand the custom calls that need no kernel", mr_lower_custom_calls},
     {"lower-quantized", "spell quantized types in integers and floats", mr_lower_quantized},
     {"lower-regions", "expand map, chlo.scan and branches on scalars", mr_lower_regions},
+    {"lower-to-loops", "run combiners that are whole programs in a loop", mr_lower_to_loops},
     {"lower-random", "expand the random generators", mr_lower_random},
     {"lower-batch-norm", "expand batch normalisation", mr_lower_batch_norm},
     {"lower-bitcasts", "expand bitcasts that change width or are complex", mr_lower_bitcasts},

@@ -77,6 +77,16 @@ static mr_status refine_regions(mr_module *module, mr_op *op) {
 static mr_status refine_op(mr_module *module, mr_op *op) {
   if (mr_op_is_custom_call(op, "shape_assertion")) return check_assertion(module, op);
   mr_builder builder = mr_builder_before(module, op);
+  // The other branches may be for other platforms, or for other shapes.
+  mr_block *taken = mr_match_taken_branch(op);
+  if (taken) {
+    MR_TRY(refine_block(module, taken));
+    for (int i = 0; i < op->result_count; i++) {
+      MR_TRY(mr_refine_value(module, op, op->results[i], mr_shape(taken->last->operands[i])));
+    }
+    mr_replace_with_block(&builder, op, taken, NULL);
+    return MR_OK;
+  }
   MR_TRY(refine_regions(module, op));
   MR_TRY(mr_make_op_static(&builder, op));
   MR_TRY(mr_infer_shapes(module, op));

@@ -189,20 +189,10 @@ static mr_status respell_index_select(const mr_builder *builder, mr_op *op) {
       mr_axes_add(&offsets, i < axis ? i : i - 1 + index_rank - batch_count);
     }
   }
-  mr_arena *arena = builder->module->arena;
-  mr_field fields[] = {
-      {"offset_dims", mr_integers_attribute(arena, mr_axes_list(&offsets))},
-      {"collapsed_slice_dims", mr_integers_attribute(arena, MR_INTEGERS(axis))},
-      {"operand_batching_dims", mr_integers_attribute(arena, mr_axes_list(&batch))},
-      {"start_indices_batching_dims", mr_integers_attribute(arena, mr_axes_list(&batch))},
-      {"start_index_map", mr_integers_attribute(arena, MR_INTEGERS(axis))},
-      {"index_vector_dim", mr_integer_attribute(arena, MR_I64, index_rank)},
-  };
-  mr_op *gather = replace_by(builder, op, MR_OP_GATHER, 2, op->operands);
-  mr_op_set_attribute(builder->module, gather, "dimension_numbers",
-                      mr_struct_attribute(arena, "stablehlo.gather", MR_COUNT_OF(fields), fields));
-  mr_set_integers(builder, gather, "slice_sizes", mr_axes_list(&sizes));
-  return MR_OK;
+  mr_indexing_layout layout = {mr_axes_list(&offsets), MR_INTEGERS(axis), mr_axes_list(&batch),
+                               mr_axes_list(&batch),   MR_INTEGERS(axis), index_rank};
+  return mr_replace_with(op, mr_build_gather(builder, operand, op->operands[1], layout,
+                                             mr_axes_list(&sizes), mr_shape(op->results[0])));
 }
 
 static const mr_rule rules[] = {

@@ -17,14 +17,6 @@ typedef struct limits {
   int64_t op_count;
 } limits;
 
-// An index out of range picks the last branch.
-static void take_constant_branch(const mr_builder *builder, mr_op *op) {
-  int64_t index = 0;
-  if (op->region_count > 1 && !mr_match_integer(op->operands[0], &index)) return;
-  if (index < 0 || index >= op->region_count) index = op->region_count - 1;
-  mr_replace_with_block(builder, op, op->regions[index], NULL);
-}
-
 // A result that is the same outer value in every branch needs no branch.
 static void forward_common_results(const mr_op *op) {
   for (int i = 0; i < op->result_count; i++) {
@@ -68,7 +60,8 @@ static mr_status visit(const mr_builder *builder, mr_op *op, void *state) {
   sink_constant_operands(builder, op);
   if (op->opcode == MR_OP_CASE) {
     forward_common_results(op);
-    take_constant_branch(builder, op);
+    mr_block *taken = mr_match_taken_branch(op);
+    if (taken) mr_replace_with_block(builder, op, taken, NULL);
     return MR_OK;
   }
   MR_TRY(mr_fold_constants(builder, op, &limits->folding_budget));

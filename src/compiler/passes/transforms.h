@@ -23,6 +23,7 @@ mr_status mr_drop_annotations(mr_module *module);
 mr_status mr_lower_collectives(mr_module *module);
 mr_status mr_lower_custom_calls(mr_module *module);
 mr_status mr_lower_quantized(mr_module *module);
+mr_status mr_lower_to_loops(mr_module *module);
 mr_status mr_lower_random(mr_module *module);
 mr_status mr_lower_batch_norm(mr_module *module);
 mr_status mr_lower_bitcasts(mr_module *module);

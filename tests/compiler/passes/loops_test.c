@@ -122,7 +122,7 @@ static const mr_pass_case cases[] = {
      "  }\n"
      "  return %r#1 : tensor<40xf32>\n"
      "}\n",
-     "dot_general=2 concatenate=0", 1e-4},
+     "dot_general=2 *dot_general=1 concatenate=0", 1e-4},
     {"and so is one to the right of its weights", "canonicalize,optimize",
      "func.func @main(%x0: tensor<40xf32>, %w0: tensor<80x40xf32>) -> tensor<40xf32> {\n"
      "  %start = stablehlo.constant dense<0> : tensor<i32>\n"
@@ -149,7 +149,7 @@ static const mr_pass_case cases[] = {
      "  }\n"
      "  return %r#1 : tensor<40xf32>\n"
      "}\n",
-     "dot_general=2 dynamic_slice=1", 1e-4},
+     "dot_general=2 *dot_general=0", 1e-4},
     {"a loop of no steps", "canonicalize,optimize",
      "func.func @main(%x0: tensor<40xf32>, %w0: tensor<40xf32>) -> tensor<40xf32> {\n"
      "  %start = stablehlo.constant dense<5> : tensor<i32>\n"

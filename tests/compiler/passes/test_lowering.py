@@ -80,6 +80,22 @@ def test_static_program(tmp_path, name):
     assert_matches_jax(tmp_path, STATIC[name], [matrix(7, 6)])
 
 
+def test_loops_in_combiners(tmp_path):
+    def climb(value):
+        return lax.while_loop(lambda y: y < 100, lambda y: y + 7, value)
+
+    def function(x):
+        return lax.reduce(x, 0, jnp.gcd, (1,)), x.at[jnp.array([1, 9])].apply(climb)
+
+    # XLA's CPU engine crashes on this program, so the values are written out.
+    argument = np.array([[12, 18, 30], [35, 21, 99]], np.int32)
+    process, outputs = run(tmp_path, export.export(jax.jit(function))(argument), [argument])
+    assert process.returncode == 0, process.stderr
+    with np.load(outputs) as found:
+        np.testing.assert_array_equal(found["arr_0"], [6, 1])
+        np.testing.assert_array_equal(found["arr_1"], [[12, 18, 30], [105, 105, 106]])
+
+
 def random_bits(x):
     return lax.rng_bit_generator(jnp.arange(4, dtype=np.uint32), x.shape)
 
