@@ -1,7 +1,8 @@
 // Times meshrun's matrix products beside OpenBLAS's, in turn and on the same data.
 //
-//   products [THREADS [FILTER]]
+//   bench_products [THREADS [FILTER]]
 #include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +59,7 @@ static const product_case cases[] = {
     {"process", MR_F64, 600, 600, 600, "TN"},
 };
 
-enum { MEMORY_BYTES = 320 << 20, ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
+enum { TURNS = 3, MEMORY_BYTES = 320 << 20, ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 
 #define BLAS_GEMM(name, real)                                                                  \
   void (*name)(int, int, int, int, int, int, real, const void *, int, const void *, int, real, \
@@ -121,14 +122,36 @@ static double measure(bench *bench, const product_case *row, bool uses_blas) {
   double best = 0;
   // The other library's workers go to sleep meanwhile.
   nanosleep(&(struct timespec){0, 3000000}, NULL);
-  double end = now() + 0.04;
-  for (int round = 0; round < 2 || now() < end; round++) {
+  double end = now() + 0.015;
+  for (int round = 0; round == 0 || now() < end; round++) {
     double start = now();
     for (int i = 0; i < repeats; i++) multiply(bench, row, uses_blas);
     double rate = 1e-9 * flops * repeats / (now() - start);
     if (rate > best) best = rate;
   }
   return best;
+}
+
+// Ends only once every thread has a task, so that the time includes reaching the workers.
+static void meet(void *state, int64_t task, int thread) {
+  (void)task;
+  (void)thread;
+  atomic_int *missing = state;
+  atomic_fetch_sub(missing, 1);
+  while (atomic_load(missing) > 0) continue;
+}
+
+static void measure_pool(const mr_context *context) {
+  enum { ROUNDS = 20, LOOPS = 200 };
+  int64_t best = INT64_MAX;
+  for (int round = 0; round < ROUNDS; round++) {
+    int64_t start = mr_clock_now();
+    for (int i = 0; i < LOOPS; i++)
+      mr_parallel_for(context->pool, context->thread_count, meet,
+                      &(atomic_int){context->thread_count});
+    best = mr_min(best, mr_clock_now() - start);
+  }
+  printf("a parallel loop that every thread joins: %.0f ns\n", (double)best / LOOPS);
 }
 
 static bool open_blas(bench *bench, const char *threads) {
@@ -169,12 +192,17 @@ int main(int argument_count, char **arguments) {
   for (size_t i = 0; i < MR_COUNT_OF(cases); i++) {
     const product_case *row = &cases[i];
     if (argument_count > 2 && !strstr(arguments[2], row->name)) continue;
-    double ours = measure(&bench, row, false);
-    double theirs = measure(&bench, row, true);
+    double ours = 0;
+    double theirs = 0;
+    for (int turn = 0; turn < TURNS; turn++) {
+      ours = fmax(ours, measure(&bench, row, false));
+      theirs = fmax(theirs, measure(&bench, row, true));
+    }
     printf("%-10s %-4s %6d %6d %6d %-3s %8.1f %8.1f %6.2f\n", row->name,
            mr_element_type_name(row->type), row->m, row->n, row->k, row->layout, ours, theirs,
            ours / theirs);
   }
+  if (bench.context.thread_count <= mr_default_thread_count()) measure_pool(&bench.context);
   mr_thread_pool_destroy(pool);
   return 0;
 }

@@ -1,7 +1,7 @@
 // Times the convolution kernels on the layers of ResNet-18, and on filters and depthwise layers.
 // Rates count the operations of the plain sum, so Winograd's can exceed the peak.
 //
-//   products_convolution [THREADS [FILTER]]
+//   bench_products_convolution [THREADS [FILTER]]
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -22,8 +22,11 @@ mr_status mr_run_contraction(mr_context *context, const mr_product_routines *rou
       .c = call->buffers[shape->has_offsets ? 4 : 2],
       .alpha = 1,
       .epilogue = call->epilogue,
-      .epilogue_buffers = call->callback_buffers};
+      .epilogue_buffers = call->callback_buffers,
+      .cancelled = context->cancelled};
   mr_product_run(&product, context->pool, scratch);
+  if (atomic_load(context->cancelled))
+    return mr_status_create(MR_CANCELLED, "the run was cancelled");
   return MR_OK;
 }
 

@@ -172,6 +172,7 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
   const product_plan *plan = state;
   const mr_product *product = plan->product;
   const mr_product_routines *routines = product->routines;
+  if (product->cancelled && atomic_load_explicit(product->cancelled, memory_order_relaxed)) return;
   const mr_axes *a_depth = &product->shape->a_depth;
   char *packed_b = plan->scratch + thread * MR_GEMM_SCRATCH_BYTES;
   char *packed_a = packed_b + HALF_SCRATCH;

@@ -16,6 +16,7 @@ typedef struct mr_product {
   double beta;
   mr_epilogue epilogue;  // Or NULL.
   void *const *epilogue_buffers;
+  const atomic_int *cancelled;  // Or NULL. Once it is set, blocks are skipped.
 } mr_product;
 
 // `scratch` has MR_GEMM_SCRATCH_BYTES for each of the pool's threads.

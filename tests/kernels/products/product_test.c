@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/products/gemm.h"
+#include "kernels/products/kernels.h"
 #include "support/products.h"
 
 typedef struct product_case {
@@ -179,12 +180,27 @@ static void test_every_half_precision_value_widens(mr_arena *arena) {
   }
 }
 
+static void test_a_cancelled_product_stops(mr_arena *arena) {
+  mr_contraction shape = describe(&(product_case){1, 8, 8, 8, .type = MR_F32, .b_type = MR_F32});
+  uint64_t seed = 4;
+  void *operand = mr_test_integers(arena, MR_F32, 64, &seed).data;
+  float *c = mr_test_scratch(arena, 64 * sizeof(float));
+  mr_context context;
+  mr_context_initialize(&context, NULL, NULL);
+  context.cancelled = &(atomic_int){1};
+  mr_kernel_call call = {&shape, (void *[]){operand, operand, c}};
+  assert_error(mr_contraction_kernel(&context, &call), "cancelled");
+  assert_true(isnan(c[0]));
+  mr_context_finalize(&context);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       arena_test(test_tile_edges),
       arena_test(test_block_edges_on_threads),
       arena_test(test_bits_do_not_depend_on_threads),
       arena_test(test_column_major_and_empty_products),
+      arena_test(test_a_cancelled_product_stops),
       arena_test(test_every_half_precision_value_widens),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
