@@ -5,6 +5,10 @@
 #include "formats/program.h"
 #include "runtime/types.h"
 
+#if MR_DYNAMIC != MR_SYMBOLIC_DIMENSION
+#error "dimensions are copied as they are"
+#endif
+
 enum { MOST_DEVICES = 1 << 16 };
 
 bool mr_entry_has_tuples(const mr_module *module) {
@@ -50,7 +54,6 @@ static mr_status describe(mr_arena *arena, const char *name, const mr_type *type
   if (type->kind != MR_TYPE_TENSOR && type->kind != MR_TYPE_TOKEN) {
     return mr_status_create(MR_UNIMPLEMENTED, "%s is not an array", mr_type_text(arena, type));
   }
-  _Static_assert(MR_DYNAMIC == MR_SYMBOLIC_DIMENSION, "dimensions are copied as they are");
   int rank = type->shape.count;
   mr_array_type array_type = mr_array_type_copy(
       (mr_array_type){type->element, rank, type->shape.items}, MR_NEW_ARRAY(arena, int64_t, rank));

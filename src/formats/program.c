@@ -74,8 +74,8 @@ static bool is_binary(mr_bytes contents) {
   return false;
 }
 
-mr_status mr_read_program(mr_arena *arena, mr_bytes contents, mr_read_options options,
-                          mr_module **out_module) {
+static mr_status read_any_format(mr_arena *arena, mr_bytes contents, mr_read_options options,
+                                 mr_module **out_module) {
   const char *name = options.file_name ? options.file_name : "<program>";
   *out_module = NULL;
   if (mr_is_bytecode(contents)) {
@@ -94,6 +94,31 @@ mr_status mr_read_program(mr_arena *arena, mr_bytes contents, mr_read_options op
   }
   if (advice) return mr_status_create(MR_INVALID_ARGUMENT, "%s: %s", name, advice);
   return mr_parse_text(arena, contents, name, out_module);
+}
+
+// For symbolic shapes or several platforms, JAX wraps the function in a `main` that names nothing.
+static void inherit_argument_names(const mr_module *module) {
+  static const char wrapped_name[] = "_wrapped_jax_export_main";
+  const mr_function *entry = mr_module_entry(module);
+  const mr_function *wrapped = mr_module_find_function(module, wrapped_name);
+  for (int i = 0; entry && wrapped && i < entry->body->arguments.count; i++) {
+    mr_value *argument = entry->body->arguments.items[i];
+    MR_FOR_EACH_USE (use, argument) {
+      bool is_passed = use->op->opcode == MR_OP_CALL &&
+                       mr_get_text_is(use->op->attributes, "callee", wrapped_name) &&
+                       use->operand < wrapped->body->arguments.count;
+      if (!is_passed || mr_argument_name(entry, i)) continue;
+      const mr_location *location = wrapped->body->arguments.items[use->operand]->location;
+      if (location) argument->location = location;
+    }
+  }
+}
+
+mr_status mr_read_program(mr_arena *arena, mr_bytes contents, mr_read_options options,
+                          mr_module **out_module) {
+  MR_TRY(read_any_format(arena, contents, options, out_module));
+  inherit_argument_names(*out_module);
+  return MR_OK;
 }
 
 const char *mr_argument_name(const mr_function *function, int index) {

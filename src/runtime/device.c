@@ -130,8 +130,7 @@ mr_status mr_memory_get_statistics(mr_memory *memory, mr_allocator_statistics *o
                             backend->name);
   }
   mr_allocator_statistics statistics;
-  _Static_assert(MR_ABSENT == -1, "an absent figure has all its bits set");
-  memset(&statistics, 0xff, sizeof statistics);
+  memset(&statistics, MR_ABSENT, sizeof statistics);  // It is -1 in any width.
   MR_TRY(backend->get_statistics(memory, &statistics));
   return mr_write_sized(out_statistics, &statistics, sizeof statistics);
 }

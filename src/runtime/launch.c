@@ -273,7 +273,12 @@ static void on_run_finished(void *state, mr_status status) {
 mr_status mr_launch_track(mr_launch *launch, mr_event *finished) {
   mr_reference_add(&launch->unfinished);
   mr_status status = mr_event_on_ready(finished, on_run_finished, launch);
-  if (status) atomic_fetch_sub(&launch->unfinished, 1);
+  if (status) {
+    // The back end still uses the launch, so without memory for a callback this must wait.
+    mr_status_destroy(status);
+    atomic_fetch_sub(&launch->unfinished, 1);
+    status = mr_event_await(finished);
+  }
   mr_event_release(finished);
   return status;
 }

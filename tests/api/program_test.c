@@ -44,6 +44,23 @@ static void test_the_entry_can_be_named(void) {
   mr_program_destroy(inlined);
 }
 
+static void test_names_show_through_the_wrapper_of_an_export(void) {
+  const mr_signature *signature = NULL;
+  api_ok(mr_program_get_signature(
+      api_program("func.func public @main(%x: tensor<f32>) -> tensor<f32> {\n"
+                  "  %n = stablehlo.constant dense<1> : tensor<i32>\n"
+                  "  %0 = call @_wrapped_jax_export_main(%n, %x)\n"
+                  "      : (tensor<i32>, tensor<f32>) -> tensor<f32>\n"
+                  "  return %0 : tensor<f32>\n"
+                  "}\n"
+                  "func.func private @_wrapped_jax_export_main(%n: tensor<i32>,\n"
+                  "    %x: tensor<f32> loc(\"rate\")) -> tensor<f32> {\n"
+                  "  return %x : tensor<f32>\n"
+                  "}"),
+      &signature));
+  assert_string_equal(signature->arguments[0]->name, "rate");
+}
+
 static void test_tuples_are_flattened(void) {
   mr_client *client = api_client((mr_client_options){0});
   mr_executable *second =
@@ -139,6 +156,7 @@ static void test_shapes_are_bound_ahead_of_time(void) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       api_test(test_the_entry_can_be_named),
+      api_test(test_names_show_through_the_wrapper_of_an_export),
       api_test(test_tuples_are_flattened),
       api_test(test_symbolic_shapes_specialise_at_each_call),
       api_test(test_the_least_recent_shape_is_dropped),
