@@ -146,9 +146,10 @@ static void measure_pool(const mr_context *context) {
   int64_t best = INT64_MAX;
   for (int round = 0; round < ROUNDS; round++) {
     int64_t start = mr_clock_now();
-    for (int i = 0; i < LOOPS; i++)
-      mr_parallel_for(context->pool, context->thread_count, meet,
-                      &(atomic_int){context->thread_count});
+    for (int i = 0; i < LOOPS; i++) {
+      atomic_int missing = context->thread_count;
+      mr_parallel_for(context->pool, context->thread_count, meet, &missing);
+    }
     best = mr_min(best, mr_clock_now() - start);
   }
   printf("a parallel loop that every thread joins: %.0f ns\n", (double)best / LOOPS);

@@ -187,7 +187,8 @@ static void test_a_cancelled_product_stops(mr_arena *arena) {
   float *c = mr_test_scratch(arena, 64 * sizeof(float));
   mr_context context;
   mr_context_initialize(&context, NULL, NULL);
-  context.cancelled = &(atomic_int){1};
+  atomic_int cancelled = 1;
+  context.cancelled = &cancelled;
   mr_kernel_call call = {&shape, (void *[]){operand, operand, c}};
   assert_error(mr_contraction_kernel(&context, &call), "cancelled");
   assert_true(isnan(c[0]));

@@ -93,9 +93,9 @@ static mr_value *build_call(const mr_builder *builder, mr_contraction shape, con
     operands[3] = dynamic_offset(builder, b);
   }
   const mr_type *type = mr_tensor_type(builder->module->arena, shape.type, result_shape);
-  return mr_build_product_call(
-      builder, "mr_contraction_kernel", (mr_bytes){(const void *)&shape, sizeof(shape)},
-      shape.has_offsets ? 4 : 2, operands, type, takes_epilogue ? shape.c_row_stride : 0);
+  return mr_build_product_call(builder, "mr_contraction_kernel", (mr_bytes){&shape, sizeof(shape)},
+                               shape.has_offsets ? 4 : 2, operands, type,
+                               takes_epilogue ? shape.c_row_stride : 0);
 }
 
 // A small result with long sums has too few blocks for the threads, and each would read most of

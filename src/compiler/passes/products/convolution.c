@@ -273,6 +273,39 @@ static mr_value *build_filter(convolution *conv) {
   return build_call(conv, "mr_filter_kernel", &shape, sizeof(shape), FEATURES_SECOND, shape.width);
 }
 
+// A wide window with one output channel and few places, such as the gradient of a filter.
+static bool is_wide_window(const convolution *conv) {
+  enum { LEAST_WIDTH = 16, MOST_PARTIAL_SUMS = 1 << 20 };
+  int last = conv->rank - 1;
+  return last >= SPATIAL && conv->weights.sizes[OUTPUTS] == 1 &&
+         conv->windows[last].window_dilation == 1 && conv->weights.sizes[last] >= LEAST_WIDTH &&
+         mr_type_element_count(conv->output.value->type) <=
+             MOST_PARTIAL_SUMS / conv->weights.sizes[last];
+}
+
+// The window's columns stand in for the channels of a depthwise convolution, and are then summed.
+static mr_value *build_wide_window(convolution *conv) {
+  const mr_builder *builder = conv->builder;
+  arrange_padded_input(conv, FEATURES_SECOND);
+  arrange(conv, &conv->weights, FEATURES_SECOND);
+  int last = conv->rank - 1;
+  const mr_axes unit = {.count = 1, .sizes = {1}};
+  mr_depthwise shape = {conv->type, conv->weights.sizes[last], unit, unit};
+  for (int part = BATCH; part <= last; part++)
+    mr_append_axis(&shape.places, conv->output.sizes[part], output_step(conv, part));
+  for (int part = FEATURE; part < last; part++)
+    mr_append_axis(&shape.taps, conv->weights.sizes[part], weight_step(conv, part));
+  const mr_type *type = mr_tensor_type(builder->module->arena, conv->type,
+                                       MR_INTEGERS(mr_axes_size(&shape.places), shape.channels));
+  mr_value *operands[] = {conv->input.value, conv->weights.value};
+  mr_value *sums = mr_build_product_call(builder, "mr_depthwise_kernel",
+                                         (mr_bytes){&shape, sizeof(shape)}, 2, operands, type, 0);
+  mr_value *zero = mr_build_real(builder, conv->type, MR_NO_INTEGERS, 0);
+  sums = mr_build_reduce(builder, MR_OP_ADD, sums, zero, MR_INTEGERS(1));
+  sums = mr_build_reshape(builder, sums, stored_type(conv, FEATURES_SECOND)->shape);
+  return restore_layout(conv, sums, FEATURES_SECOND);
+}
+
 // Winograd's transforms lose a few bits, so any precision above the default rules them out.
 static bool asks_for_precision(const mr_op *op) {
   const mr_attribute *config = mr_get(op->attributes, "precision_config");
@@ -344,6 +377,7 @@ static mr_value *build_convolution(convolution *conv) {
   if (is_pointwise(conv)) return build_pointwise(conv);
   if (is_filter(conv)) return build_filter(conv);
   if (is_depthwise(conv)) return build_depthwise(conv);
+  if (is_wide_window(conv)) return build_wide_window(conv);
   if (suits_winograd(conv)) return build_winograd(conv);
   return conv->group_outputs >= LEAST_COLUMNS ? build_implicit_product(conv) : NULL;
 }

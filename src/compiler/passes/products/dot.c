@@ -300,9 +300,8 @@ static mr_value *build_complex_product(const mr_builder *builder, dot_product *d
   mr_append_axis(&shape.a_depth, 2 * k, 1);
   shape.columns = shape.b_depth_stride = shape.c_row_stride = 2 * n;
   shape.b_column_stride = 1;
-  return mr_build_product_call(builder, "mr_contraction_kernel",
-                               (mr_bytes){(const void *)&shape, sizeof(shape)}, 2, operands, type,
-                               0);
+  return mr_build_product_call(builder, "mr_contraction_kernel", (mr_bytes){&shape, sizeof(shape)},
+                               2, operands, type, 0);
 }
 
 // The float type that holds every partial sum of an integer product exactly, if there is one.
