@@ -67,7 +67,8 @@ static mr_status open_guarded(void *state) {
       .allocator = options->allocator,
       .arena = request->arena,
       .backend = request->backend,
-      .lane_mutex = PTHREAD_MUTEX_INITIALIZER,
+      .mutex = PTHREAD_MUTEX_INITIALIZER,
+      .run_ended = PTHREAD_COND_INITIALIZER,
       .is_asynchronous = options->is_asynchronous,
       .is_compile_only = options->topology != NULL,
       .cache_limit = options->cache_limit ? options->cache_limit : DEFAULT_CACHE_LIMIT,
@@ -116,8 +117,20 @@ mr_client *mr_client_retain(mr_client *client) {
 
 void mr_client_release(mr_client *client) {
   if (!client || !mr_reference_drop(&client->references)) return;
+  // The callback that ended the last run may still be unlocking.
+  pthread_mutex_lock(&client->mutex);
+  pthread_mutex_unlock(&client->mutex);
   mr_watchdog_finalize(&client->watchdog);
   mr_arena_destroy(client->arena);
+}
+
+void mr_client_settle(mr_client *client) {
+  pthread_mutex_lock(&client->mutex);
+  while (client->pending_run_count) pthread_cond_wait(&client->run_ended, &client->mutex);
+  pthread_mutex_unlock(&client->mutex);
+  for (int i = 0; i < client->addressable_devices.count; i++) {
+    mr_queue_drain(client->addressable_devices.items[i]->transfer_queue);
+  }
 }
 
 void mr_client_destroy(mr_client *client) {
@@ -125,9 +138,7 @@ void mr_client_destroy(mr_client *client) {
   for (int i = 0; i < client->addressable_devices.count; i++) {
     mr_queue_drain(client->addressable_devices.items[i]->call_queue);
   }
-  for (int i = 0; i < client->addressable_devices.count; i++) {
-    mr_queue_drain(client->addressable_devices.items[i]->transfer_queue);
-  }
+  mr_client_settle(client);
   mr_client_release(client);
 }
 

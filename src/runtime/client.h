@@ -31,7 +31,7 @@ struct mr_device {
   // An addressable device has these. Only a call waits for other work, so they cannot deadlock.
   mr_queue *call_queue;      // The default stream of the calls whose first device this is.
   mr_queue *lane_queue;      // This device's part in calls over several.
-  mr_queue *transfer_queue;  // Copies of arrays that were still being computed.
+  mr_queue *transfer_queue;  // What had to wait: copies, and the ends of pending runs.
 };
 
 // What a client needs to compile. The runtime alone has none.
@@ -52,7 +52,10 @@ struct mr_client {
   mr_thread_pool *pool;
   mr_logger logger;
   mr_watchdog watchdog;
-  pthread_mutex_t lane_mutex;  // Makes the calls over several devices reach each in one order.
+  // Makes the calls over several devices reach each in one order, and guards the ends of runs.
+  pthread_mutex_t mutex;
+  pthread_cond_t run_ended;
+  atomic_int pending_run_count;  // Those from which the back end returned early.
   bool is_asynchronous;
   bool is_compile_only;
   const char *cache_directory;  // Or NULL.
@@ -77,6 +80,9 @@ mr_status mr_client_open(const mr_backend_vtable *backend, mr_client_compiler co
 
 mr_client *mr_client_retain(mr_client *client);
 void mr_client_release(mr_client *client);
+
+// Waits for the runs that the back end still has, and for the transfers.
+void mr_client_settle(mr_client *client);
 
 // For a back end's `open`. They copy the descriptions and their texts, and fill in the owner and a
 // memory's id.

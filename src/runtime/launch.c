@@ -234,8 +234,8 @@ void mr_launch_fail(mr_launch *launch, mr_status status) {
   pthread_mutex_unlock(&launch->mutex);
 }
 
-static void finish_part(mr_launch *launch) {
-  if (!mr_reference_drop(&launch->unfinished)) return;
+static void complete(mr_job *job) {
+  mr_launch *launch = (mr_launch *)job;
   const mr_allocator *allocator = launch->client->allocator;
   int device_count = launch->executable->image->plan.device_count;
   mr_event *done = mr_event_retain(launch->done);
@@ -265,22 +265,53 @@ static void finish_part(mr_launch *launch) {
   mr_event_release(done);
 }
 
+static mr_queue *completion_queue(const mr_launch *launch) {
+  return launch->lanes[0].devices[0]->transfer_queue;
+}
+
+// Completing frees programs and runs the caller's callbacks, which a back end may not allow on the
+// thread of its own callback.
 static void on_run_finished(void *state, mr_status status) {
-  if (status) mr_launch_fail(state, mr_status_clone(status));
-  finish_part(state);
+  mr_launch *launch = state;
+  mr_client *client = launch->client;
+  if (status) mr_launch_fail(launch, mr_status_clone(status));
+  pthread_mutex_lock(&client->mutex);
+  if (--launch->unfinished == 0) {
+    launch->job.run = complete;
+    mr_queue_submit(completion_queue(launch), &launch->job);
+  }
+  client->pending_run_count--;
+  pthread_cond_broadcast(&client->run_ended);
+  pthread_mutex_unlock(&client->mutex);
 }
 
 mr_status mr_launch_track(mr_launch *launch, mr_event *finished) {
-  mr_reference_add(&launch->unfinished);
-  mr_status status = mr_event_on_ready(finished, on_run_finished, launch);
+  mr_status status = launch->queue ? mr_queue_start(completion_queue(launch)) : MR_OK;
+  launch->unfinished++;
+  launch->client->pending_run_count++;
+  if (!status) status = mr_event_on_ready(finished, on_run_finished, launch);
   if (status) {
-    // The back end still uses the launch, so without memory for a callback this must wait.
+    // The back end still uses the launch, so without a callback this must wait.
     mr_status_destroy(status);
-    atomic_fetch_sub(&launch->unfinished, 1);
     status = mr_event_await(finished);
+    on_run_finished(launch, MR_OK);
   }
   mr_event_release(finished);
+  launch->has_pending_runs = true;
   return status;
+}
+
+// A synchronous launch waits for the back end, and so completes on the caller's thread.
+static bool is_last_to_finish(mr_launch *launch) {
+  if (!launch->has_pending_runs) return true;
+  mr_client *client = launch->client;
+  pthread_mutex_lock(&client->mutex);
+  while (!launch->queue && launch->unfinished > 1) {
+    pthread_cond_wait(&client->run_ended, &client->mutex);
+  }
+  bool is_last = --launch->unfinished == 0;
+  pthread_mutex_unlock(&client->mutex);
+  return is_last;
 }
 
 // Whether the launch should go on.
@@ -313,5 +344,5 @@ void mr_launch_finish(mr_launch *launch) {
     if (buffer && buffer->ready == launch->done) buffer->is_submitted = true;
   }
   release_buffers(launch);
-  finish_part(launch);
+  if (is_last_to_finish(launch)) complete(&launch->job);
 }

@@ -54,6 +54,7 @@ struct mr_launch {
   mr_lane_job *lanes;
   // The launch itself, and the runs that the back end has yet to finish. The last completes `done`.
   atomic_int unfinished;
+  atomic_bool has_pending_runs;  // Or has had.
 
   pthread_mutex_t mutex;  // Guards what follows, and the slots that transfers define.
   pthread_cond_t changed;

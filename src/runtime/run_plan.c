@@ -119,12 +119,12 @@ static void run_lanes(mr_launch *launch) {
     return;
   }
   launch->running_lanes = lane_count - 1;
-  pthread_mutex_lock(&launch->client->lane_mutex);
+  pthread_mutex_lock(&launch->client->mutex);
   for (mr_lane_job *job = launch->lanes + 1; job < launch->lanes + lane_count; job++) {
     job->job.run = run_queued_lane;
     mr_queue_submit(job->devices[0]->lane_queue, &job->job);
   }
-  pthread_mutex_unlock(&launch->client->lane_mutex);
+  pthread_mutex_unlock(&launch->client->mutex);
 
   run_lane(&launch->lanes[0]);
   pthread_mutex_lock(&launch->mutex);

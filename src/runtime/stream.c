@@ -19,6 +19,7 @@ void mr_stream_destroy(mr_stream *stream) {
   if (!stream) return;
   mr_client *client = stream->client;
   mr_queue_destroy(stream->queue);
+  mr_client_settle(client);
   mr_deallocate(client->allocator, stream);
   mr_client_release(client);
 }

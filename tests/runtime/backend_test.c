@@ -1,6 +1,8 @@
 // The parts of the back end interface that the CPU does not use: running whole meshes, returning
 // before a run has ended, and having no direct path. Here the CPU's own functions do the work, and
 // the test says when each run ends.
+#include <unistd.h>
+
 #include "backends/cpu/backend.h"
 #include "compiler/cpu.h"
 #include "compiler/driver.h"
@@ -49,12 +51,14 @@ static void test_later_runs_are_submitted_before_earlier_ones_end(void) {
   mr_array *x = api_vector(client, 0, FLOATS(1, 2, 3, 4));
   mr_array *y = api_vector(client, 0, FLOATS(0, 0, 0, 0));
   for (int i = 0; i < 3; i++) x = api_call(update, (mr_array *[]){x, y}, 2, NULL);
-  mr_client_destroy(client);
+  mr_queue_drain(mr_client_device(client, 0)->call_queue);
   assert_int_equal(run_count, 3);
   mr_event *ready = NULL;
   assert_ok(mr_array_ready_event(x, &ready));
   assert_false(mr_event_is_ready(api_keep_event(ready)));
   mr_event_complete(next_end, MR_OK);
+  mr_client_destroy(client);
+  assert_true(mr_event_is_ready(ready));
   assert_vector(x, 8, 16, 24, 32);
 }
 
@@ -70,12 +74,31 @@ static void test_a_late_error_reaches_every_device_of_the_mesh(void) {
   assert_ok(mr_execute_per_device(three, (mr_array *[]){near, near, far, far}, 2, 2,
                                   EXECUTE_OPTIONS(.label = "step"), &execution));
   api_keep_execution(execution);
-  mr_client_destroy(client);
+  mr_queue_drain(mr_client_device(client, 0)->call_queue);
   assert_int_equal(run_count, 1);
   assert_false(mr_event_is_ready(mr_execution_device_event(execution, 1)));
   mr_event_complete(next_end, mr_status_create(MR_INTERNAL, "the device fell over"));
   assert_error(mr_event_await(mr_execution_event(execution)), "step: the device fell over");
   assert_error(mr_event_await(mr_execution_device_event(execution, 1)), "fell over");
+  mr_client_destroy(client);
+}
+
+static void *end_soon(void *event) {
+  usleep(5000);
+  mr_event_complete(event, mr_status_create(MR_INTERNAL, "the device fell over"));
+  return NULL;
+}
+
+static void test_a_synchronous_call_waits_for_the_end_of_its_run(void) {
+  mr_client *client = open_client(false);
+  mr_executable *add = api_compile(client, api_add_program, (mr_compile_options){0});
+  mr_array *x = api_vector(client, 0, FLOATS(1, 2, 3, 4));
+  next_end = api_event();
+  pthread_t device;
+  assert_int_equal(pthread_create(&device, NULL, end_soon, next_end), 0);
+  assert_error(mr_execute(add, (mr_array *[]){x, x}, 2, &x, 1, NULL), "the device fell over");
+  pthread_join(device, NULL);
+  mr_client_destroy(client);
 }
 
 static void test_optional_entries_have_their_defaults(void) {
@@ -94,6 +117,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       api_test(test_later_runs_are_submitted_before_earlier_ones_end),
       api_test(test_a_late_error_reaches_every_device_of_the_mesh),
+      api_test(test_a_synchronous_call_waits_for_the_end_of_its_run),
       api_test(test_optional_entries_have_their_defaults),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
