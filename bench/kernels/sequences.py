@@ -18,7 +18,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.fft
+import scipy.fft  # type: ignore[import-untyped]
 
 MESHRUN = os.environ.get("MESHRUN", "build/meshrun")
 SECONDS = 0.1
@@ -128,7 +128,9 @@ def report(case: Case, title: str, folder: Path) -> None:
     function = jax.jit(case.in_jax)
     ours = check_and_time(function, operand, folder)
     on_device = jax.device_put(operand)
-    xla = best_microseconds(lambda: jax.block_until_ready(function(on_device)))
+    xla = best_microseconds(
+        lambda: jax.tree.leaves(function(on_device))[0].block_until_ready()
+    )
     numpy = best_microseconds(lambda: case.in_numpy(operand))
     print(
         f"| {title} | {ours:.0f} | {xla / ours:.1f} | {numpy / ours:.1f} |", flush=True
@@ -136,7 +138,7 @@ def report(case: Case, title: str, folder: Path) -> None:
 
 
 def main() -> None:
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
     print(
         "| case | meshrun, µs | times XLA | times NumPy or SciPy |\n|---|---|---|---|"
     )
