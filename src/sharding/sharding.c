@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/allocator.h"
-
 // A sharding's lists of axes are numbered: first those of its dimensions, then these.
 enum { REPLICATED_LIST, UNREDUCED_LIST, MANUAL_LIST, OTHER_LIST_COUNT };
 
@@ -83,7 +81,7 @@ static mr_status spell_refusal(void *state) {
 
 // Without memory for the text, the cause stands alone.
 static mr_status refuse(const mr_sharding *sharding, mr_status cause) {
-  refusal refusal = {mr_arena_create(mr_default_allocator()), sharding, cause};
+  refusal refusal = {mr_arena_create(NULL), sharding, cause};
   if (refusal.arena) mr_status_destroy(mr_guard(spell_refusal, &refusal));
   mr_arena_destroy(refusal.arena);
   return refusal.cause;
