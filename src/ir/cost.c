@@ -250,6 +250,13 @@ static bool touches_memory(const mr_op *op) {
   return !mr_opcode_has_trait(op->opcode, MR_TERMINATOR);
 }
 
+// Barriers do, and so do the ops of other dialects that only annotate, such as shardings.
+static bool hands_values_on(const mr_op *op) {
+  bool annotates = op->opcode == MR_OP_UNKNOWN && op->region_count == 0;
+  return (annotates || op->opcode == MR_OP_OPTIMIZATION_BARRIER) &&
+         op->operand_count == op->result_count;
+}
+
 // Slices read only what they give, and updates happen in place.
 static double operand_bytes(const mr_op *op, int index) {
   bool takes_part = op->opcode == MR_OP_SLICE || op->opcode == MR_OP_DYNAMIC_SLICE ||
@@ -324,6 +331,9 @@ static tally op_cost(analysis *state, const mr_op *op) {
       if (!touches_memory(op)) pass_reads_to_operands(state, op, op->regions[i]);
     }
   }
+  for (int i = 0; hands_values_on(op) && i < op->operand_count; i++) {
+    state->bytes_read[op->operands[i]->id] += state->bytes_read[op->results[i]->id];
+  }
   if (!touches_memory(op)) return nested;
   for (int i = 0; i < op->operand_count; i++) {
     state->bytes_read[op->operands[i]->id] += operand_bytes(op, i);
@@ -339,7 +349,8 @@ static tally op_cost(analysis *state, const mr_op *op) {
 static tally block_cost(analysis *state, const mr_block *block) {
   tally total = {0};
   state->depth++;
-  MR_FOR_EACH_OP (op, block) total = sum(total, op_cost(state, op));
+  // Backward, so that the reads of a value are known by the time that its op is met.
+  MR_FOR_EACH_OP_BACKWARD (op, block) total = sum(total, op_cost(state, op));
   state->depth--;
   return total;
 }
