@@ -33,6 +33,13 @@ static inline int64_t mr_floor_divide(int64_t value, int64_t divisor) {
   return value / divisor - (value % divisor < 0);
 }
 
+// The least one that is not below `value`.
+static inline int64_t mr_power_of_two_above(int64_t value) {
+  int64_t power = 1;
+  while (power < value) power *= 2;
+  return power;
+}
+
 // The greatest one, whatever the signs.
 static inline int64_t mr_common_divisor(int64_t a, int64_t b) {
   while (b) {

@@ -106,12 +106,6 @@ static mr_estimate try_reduction(const estimator *outer, int depth, const mr_nod
   return e.total;
 }
 
-static int next_power_of_two(int64_t value) {
-  int power = 1;
-  while (power < value) power *= 2;
-  return power;
-}
-
 static mr_vector_plan plan_reduction(const estimator *e, const mr_reduction *reduction,
                                      mr_node *along, int rows, mr_estimate body) {
   bool is_light = body.size <= 24 && !body.accumulators && !body.has_row_reduction;
@@ -120,7 +114,7 @@ static mr_vector_plan plan_reduction(const estimator *e, const mr_reduction *red
   if (rows > 1 || mr_extent(along) < 8 * (int64_t)e->native_lanes) copies = 1;
   if (reduction->count > 1) copies = (copies + 1) / 2;
   int64_t lanes = mr_min(mr_extent(along), (int64_t)e->native_lanes * copies);
-  return (mr_vector_plan){along, next_power_of_two(lanes), 1};
+  return (mr_vector_plan){along, (int)mr_power_of_two_above(lanes), 1};
 }
 
 // Estimates what the reduction's body takes from the loops outside, where it will be computed.

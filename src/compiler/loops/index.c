@@ -31,6 +31,16 @@ mr_terms mr_index_terms(mr_node *const *index) {
   return (mr_terms){node->operand_count, node->operands, node->coefficients, (int64_t)node->bits};
 }
 
+bool mr_index_distance(mr_node *first, mr_node *second, int64_t *out_distance) {
+  mr_terms a = mr_index_terms(&first);
+  mr_terms b = mr_index_terms(&second);
+  *out_distance = b.constant - a.constant;
+  for (int i = 0; i < a.count && a.count == b.count; i++) {
+    if (a.atoms[i] != b.atoms[i] || a.coefficients[i] != b.coefficients[i]) return false;
+  }
+  return a.count == b.count;
+}
+
 bool mr_index_stride(mr_node *index, const mr_node *variable, int64_t *out_stride) {
   mr_terms terms = mr_index_terms(&index);
   *out_stride = 0;
@@ -110,10 +120,14 @@ static mr_node *finish(mr_graph *graph, sum *total) {
 
   qsort(terms, (size_t)count, sizeof *terms, compare_terms);
   int64_t *coefficients = MR_NEW_ARRAY(graph->arena, int64_t, count);
-  mr_node model = {MR_NODE_AFFINE, MR_INDEX, .operand_count = count,
+  mr_node model = {MR_NODE_AFFINE,
+                   MR_INDEX,
+                   .operand_count = count,
                    .operands = MR_NEW_ARRAY(graph->arena, mr_node *, count),
-                   .bits = (uint64_t)total->constant, .coefficients = coefficients,
-                   .least = total->constant, .greatest = total->constant};
+                   .bits = (uint64_t)total->constant,
+                   .coefficients = coefficients,
+                   .least = total->constant,
+                   .greatest = total->constant};
   for (int i = 0; i < count; i++) {
     model.operands[i] = terms[i].atom;
     coefficients[i] = terms[i].coefficient;
@@ -177,8 +191,13 @@ static int64_t find_common_factor(mr_graph *graph, mr_node *index, int64_t divis
 
 static mr_node *atom(mr_graph *graph, mr_node_kind kind, mr_node *operand, int64_t divisor,
                      int64_t least, int64_t greatest) {
-  mr_node model = {kind, MR_INDEX, .operand_count = 1, .operands = &operand,
-                   .bits = (uint64_t)divisor, .least = least, .greatest = greatest};
+  mr_node model = {kind,
+                   MR_INDEX,
+                   .operand_count = 1,
+                   .operands = &operand,
+                   .bits = (uint64_t)divisor,
+                   .least = least,
+                   .greatest = greatest};
   return mr_node_intern(graph, &model);
 }
 
@@ -186,7 +205,8 @@ static mr_node *atom(mr_graph *graph, mr_node_kind kind, mr_node *operand, int64
 static mr_node *divide_rest(mr_graph *graph, mr_node *rest, int64_t divisor) {
   if (rest->greatest < divisor) return mr_index_constant(graph, 0);
   int64_t factor = find_common_factor(graph, rest, divisor);
-  if (factor) return mr_index_quotient(graph, separate(graph, rest, factor).whole, divisor / factor);
+  if (factor)
+    return mr_index_quotient(graph, separate(graph, rest, factor).whole, divisor / factor);
   int64_t inner_divisor = (int64_t)rest->bits;
   if (rest->kind == MR_NODE_QUOTIENT) {
     return mr_index_quotient(graph, rest->operands[0], inner_divisor * divisor);

@@ -21,8 +21,8 @@ static inline int64_t mr_extent(const mr_node *variable) {
   return variable->greatest + 1;
 }
 
-mr_node *mr_index_sum(mr_graph *graph, int count, mr_node *const *terms, const int64_t *coefficients,
-                      int64_t constant);
+mr_node *mr_index_sum(mr_graph *graph, int count, mr_node *const *terms,
+                      const int64_t *coefficients, int64_t constant);
 
 // scale * index + offset.
 mr_node *mr_index_affine(mr_graph *graph, mr_node *index, int64_t scale, int64_t offset);
@@ -55,6 +55,9 @@ typedef struct mr_terms {
 
 // The terms may point to `*index`.
 mr_terms mr_index_terms(mr_node *const *index);
+
+// Whether `second` is always the same distance past `first`, and which.
+bool mr_index_distance(mr_node *first, mr_node *second, int64_t *out_distance);
 
 // Whether `index` moves by a fixed step as `variable` goes up by one, and by which.
 bool mr_index_stride(mr_node *index, const mr_node *variable, int64_t *out_stride);

@@ -201,6 +201,12 @@ mr_nest mr_nest_substitute(mr_graph *graph, const mr_nest *nest, mr_node *variab
   return copy;
 }
 
+mr_nest mr_nest_restrict(mr_graph *graph, const mr_nest *nest, mr_node *variable, int64_t begin,
+                         int64_t end) {
+  mr_node *shorter = mr_index_variable(graph, (int)variable->bits, end - begin);
+  return mr_nest_substitute(graph, nest, variable, mr_index_affine(graph, shorter, 1, begin));
+}
+
 mr_nest mr_nest_unroll(mr_graph *graph, const mr_nest *nest, mr_node *variable) {
   mr_nest copy = substitute_loops(graph, nest, variable, mr_index_constant(graph, 0));
   for (int64_t i = 0; i < mr_extent(variable); i++) {

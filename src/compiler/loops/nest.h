@@ -91,6 +91,10 @@ void mr_nest_roots(mr_arena *arena, const mr_nest *nest, mr_node_list *roots);
 // variables in `index` take over its loop, the one with the larger step outside.
 mr_nest mr_nest_substitute(mr_graph *graph, const mr_nest *nest, mr_node *variable, mr_node *index);
 
+// A copy in which `variable` runs only from `begin` up to `end`. It keeps its number.
+mr_nest mr_nest_restrict(mr_graph *graph, const mr_nest *nest, mr_node *variable, int64_t begin,
+                         int64_t end);
+
 // A copy without the loop over `variable`, which does the writes of all its iterations.
 mr_nest mr_nest_unroll(mr_graph *graph, const mr_nest *nest, mr_node *variable);
 

@@ -85,9 +85,7 @@ static cut find_cut(const mr_nest *nest) {
 
 static mr_nest restrict_loop(mr_graph *graph, const mr_nest *nest, mr_node *variable, int64_t begin,
                              int64_t end) {
-  mr_node *shorter = mr_index_variable(graph, (int)variable->bits, end - begin);
-  mr_nest piece =
-      mr_nest_substitute(graph, nest, variable, mr_index_affine(graph, shorter, 1, begin));
+  mr_nest piece = mr_nest_restrict(graph, nest, variable, begin, end);
   mr_split_variables(graph, &piece);
   return piece;
 }

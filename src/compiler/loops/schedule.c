@@ -1,6 +1,7 @@
 #include "compiler/loops/schedule.h"
 
 #include "base/hash.h"
+#include "compiler/loops/blocking.h"
 #include "compiler/loops/estimate.h"
 #include "compiler/loops/partition.h"
 
@@ -9,7 +10,6 @@ enum {
   LONGEST_UNROLLED_AXIS = 8,
   MOST_NODES_UNROLLED = 1200,
   TIME_PER_TASK = 12000,  // About 1.5 us, a few times what it costs to hand a task over.
-  TILE_BYTES = 128,
 };
 
 int mr_row_lanes(int64_t row_length, mr_element_type type, int vector_bytes) {
@@ -121,43 +121,22 @@ static void unroll_minor_axes(mr_graph *graph, mr_nest *nest, int vector_bytes) 
   }
 }
 
-// Whether a load runs across rows as the last loop runs along them, as in a transpose.
-static bool reads_across_rows(const mr_nest *nest, const mr_node *last) {
-  for (int i = 0; i < nest->nodes.count; i++) {
-    const mr_node *load = nest->nodes.items[i];
-    int64_t stride = 0;
-    if (load->kind != MR_NODE_LOAD || !mr_index_stride(load->operands[0], last, &stride)) continue;
-    if (stride * mr_traits(load->type)->size >= TILE_BYTES) return true;
-  }
-  return false;
-}
-
-// Walks a transposing nest in strips, so that each cache line is used up before it is evicted.
-static void append_tiled(mr_graph *graph, const mr_nest *nest, mr_nest_list *pieces) {
-  mr_node *last = nest->loops.count > 1 ? nest->loops.items[nest->loops.count - 1] : NULL;
-  int64_t width = TILE_BYTES / mr_traits(nest->writes.items[0].stores[0].value->type)->size;
-  bool is_plain = !nest->ordered && !nest->conflicting;
-  for (int i = 0; i < nest->nodes.count; i++)
-    is_plain &= nest->nodes.items[i]->kind != MR_NODE_REDUCE;
-  if (!last || !is_plain || mr_extent(last) < 4 * width || !reads_across_rows(nest, last)) {
-    MR_PUSH(graph->arena, pieces, *nest);
+// Appends the nest, or the pieces that blocking makes of it, with their vectors planned.
+static void append_vectorized(mr_loops *loops, mr_nest *nest, int vector_bytes) {
+  mr_graph *graph = loops->graph;
+  int lanes = native_lanes(nest, vector_bytes);
+  double time = choose_vector_axis(graph, nest, vector_bytes).time;
+  int first = loops->nests.count;
+  if (!mr_block_nest(graph, nest, lanes, &loops->nests)) {
+    MR_PUSH(graph->arena, &loops->nests, *nest);
+    loops->time += time;
     return;
   }
-  int64_t covered = mr_extent(last) / width * width;
-  if (covered < mr_extent(last)) {
-    mr_node *rest = mr_index_variable(graph, (int)last->bits, mr_extent(last) - covered);
-    MR_PUSH(graph->arena, pieces,
-            mr_nest_substitute(graph, nest, last, mr_index_affine(graph, rest, 1, covered)));
-  }
-  mr_node *whole = mr_index_variable(graph, (int)last->bits, covered);
-  mr_nest tiled = mr_nest_substitute(graph, nest, last, whole);
-  if (mr_nest_split(graph, &tiled, whole, width, &tiled)) {
-    mr_node **strip = &tiled.loops.items[tiled.loops.count - 2];
-    mr_node *rows = strip[-1];
-    strip[-1] = *strip;
-    *strip = rows;
-  }
-  MR_PUSH(graph->arena, pieces, tiled);
+  loops->time += time / 2;
+  mr_nest *blocked = &loops->nests.items[loops->nests.count - 1];
+  mr_estimate_nest(graph, blocked, blocked->vector.variable, lanes);
+  for (mr_nest *rest = &loops->nests.items[first]; rest < blocked; rest++)
+    choose_vector_axis(graph, rest, vector_bytes);
 }
 
 static int64_t iterations(const mr_nest *nest, const mr_node *variable) {
@@ -206,12 +185,11 @@ void mr_schedule_loops(mr_loops *loops, int vector_bytes) {
   *loops = (mr_loops){.graph = graph};
   for (int i = 0; i < pieces.count; i++) {
     if (pieces.count > 1) unroll_minor_axes(graph, &pieces.items[i], vector_bytes);
-    append_tiled(graph, &pieces.items[i], &loops->nests);
+    append_vectorized(loops, &pieces.items[i], vector_bytes);
   }
 
   int64_t most_iterations = 1;
   for (mr_nest *nest = loops->nests.items; nest < loops->nests.items + loops->nests.count; nest++) {
-    loops->time += choose_vector_axis(graph, nest, vector_bytes).time;
     loops->size += 20 + 3 * nest->nodes.count;
     choose_parallel_axis(nest);
     if (loops->nests.count == 1 && loops->time > 4 * TIME_PER_TASK && suits_sharing_by_key(nest)) {

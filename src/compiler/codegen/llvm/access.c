@@ -152,6 +152,38 @@ LLVMValueRef mr_view_load(const mr_llvm_function *function, mr_view *view,
   return mr_llvm_slice(function, run, first, (int)stride, lanes);
 }
 
+// Transposes each square of `count` vectors by `count` lanes, exchanging ever larger blocks.
+static void transpose(const mr_llvm_function *function, int count, int lanes, LLVMValueRef *rows) {
+  for (int size = 1; size < count; size *= 2) {
+    int upper[MR_MOST_LANES];
+    int lower[MR_MOST_LANES];
+    for (int lane = 0; lane < lanes; lane++) {
+      upper[lane] = lane & size ? lanes + lane - size : lane;
+      lower[lane] = upper[lane] + size;
+    }
+    for (int row = 0; row < count; row++) {
+      if (row & size) continue;
+      LLVMValueRef first = rows[row];
+      rows[row] = mr_llvm_shuffle(function, first, rows[row + size], lanes, upper);
+      rows[row + size] = mr_llvm_shuffle(function, first, rows[row + size], lanes, lower);
+    }
+  }
+}
+
+void mr_view_load_columns(const mr_llvm_function *function, const mr_view *view,
+                          const mr_index_value *index, int count, LLVMValueRef *out_columns) {
+  int squares = index->lanes / count;
+  for (int row = 0; row < count; row++) {
+    LLVMValueRef runs[MR_MOST_LANES];
+    for (int square = 0; square < squares; square++) {
+      mr_index_value one = mr_index_lane(function, index, square * count + row);
+      runs[square] = mr_llvm_load(function, view->type, count, address(function, view, &one, 0));
+    }
+    out_columns[row] = mr_llvm_concatenate(function, squares, runs);
+  }
+  transpose(function, count, index->lanes, out_columns);
+}
+
 static void store_to_memory(const mr_llvm_function *function, const mr_view *view,
                             const mr_index_value *index, LLVMValueRef value) {
   int lanes = index->lanes;

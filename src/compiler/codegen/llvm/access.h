@@ -16,6 +16,11 @@ mr_index_value mr_index_lane(const mr_llvm_function *function, const mr_index_va
 // are one stride long, so that whole records may be read.
 LLVMValueRef mr_view_load(const mr_llvm_function *function, mr_view *view,
                           const mr_index_value *index, int phase);
+// Loads `count` neighbouring items in each lane, and gives a vector for each of the neighbours.
+// `count` is a power of two that divides the lanes.
+void mr_view_load_columns(const mr_llvm_function *function, const mr_view *view,
+                          const mr_index_value *index, int count, LLVMValueRef *out_columns);
+
 void mr_view_store(const mr_llvm_function *function, const mr_view *view,
                    const mr_index_value *index, LLVMValueRef value);
 

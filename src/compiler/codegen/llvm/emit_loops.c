@@ -87,14 +87,9 @@ static bool is_plain(const mr_store_set *write) {
 
 // Whether `second` is always `distance` items past `first` in the same buffer.
 static bool follows(const mr_store *first, const mr_store *second, int64_t distance) {
-  mr_terms a = mr_index_terms(&first->index);
-  mr_terms b = mr_index_terms(&second->index);
-  if (first->buffer != second->buffer || a.count != b.count || a.constant + distance != b.constant)
-    return false;
-  for (int i = 0; i < a.count; i++) {
-    if (a.atoms[i] != b.atoms[i] || a.coefficients[i] != b.coefficients[i]) return false;
-  }
-  return true;
+  int64_t actual = 0;
+  return first->buffer == second->buffer &&
+         mr_index_distance(first->index, second->index, &actual) && actual == distance;
 }
 
 // Stores that fill the gaps of one another, as the parts of a complex number do, become one.

@@ -4,6 +4,7 @@
 
 #include "compiler/codegen/llvm/access.h"
 #include "compiler/codegen/llvm/arithmetic.h"
+#include "compiler/loops/estimate.h"
 
 static const mr_emitted *emit(mr_emitter *emitter, const mr_node *node);
 
@@ -172,8 +173,45 @@ static int record_phase(const mr_node *load, int64_t stride) {
   return (int)(terms.constant - mr_floor_divide(terms.constant, stride) * stride);
 }
 
+enum { FEWEST_COLUMNS = 4, MOST_COLUMNS = 16 };
+
+// The nest's loads of the items from that of `load` on, as long as there are no gaps.
+static int find_neighbours(const mr_nest *nest, const mr_node *load, const mr_node **neighbours) {
+  for (int i = 0; i < nest->nodes.count; i++) {
+    const mr_node *other = nest->nodes.items[i];
+    int64_t distance = 0;
+    if (other->kind != MR_NODE_LOAD || other->bits != load->bits) continue;
+    if (!mr_index_distance(load->operands[0], other->operands[0], &distance)) continue;
+    if (distance >= 0 && distance < MOST_COLUMNS) neighbours[distance] = other;
+  }
+  int count = 0;
+  while (count < MOST_COLUMNS && neighbours[count]) count++;
+  return count;
+}
+
+// Scattered loads of neighbouring items become vector loads and a transposition. NULL if there
+// are too few of them.
+static LLVMValueRef load_with_neighbours(mr_emitter *emitter, const mr_node *load,
+                                         const mr_index_value *index) {
+  const mr_node *neighbours[MOST_COLUMNS] = {0};
+  int found = find_neighbours(emitter->nest, load, neighbours);
+  int count = MOST_COLUMNS;
+  while (count > found || index->lanes % count) count /= 2;
+  if (count < FEWEST_COLUMNS) return NULL;
+  LLVMValueRef columns[MOST_COLUMNS];
+  mr_view_load_columns(emitter->function, &emitter->views[load->bits], index, count, columns);
+  for (int i = 1; i < count; i++)
+    mr_emitter_remember(emitter, neighbours[i], (mr_emitted){.value = columns[i]});
+  return columns[0];
+}
+
 static LLVMValueRef emit_load(mr_emitter *emitter, const mr_node *load) {
   mr_index_value index = mr_emit_index(emitter, load->operands[0]);
+  bool is_scattered = index.vector || llabs(index.stride) > MR_LARGEST_SHUFFLED_STRIDE;
+  LLVMValueRef column = is_scattered && !emitter->loops->is_unrolled
+                            ? load_with_neighbours(emitter, load, &index)
+                            : NULL;
+  if (column) return column;
   int phase = index.vector ? -1 : record_phase(load, index.stride);
   return mr_view_load(emitter->function, &emitter->views[load->bits], &index, phase);
 }

@@ -68,6 +68,12 @@ void mr_emitter_close_scope(mr_emitter *emitter, int outer_scope) {
   emitter->scope = outer_scope;
 }
 
+// LLVM takes a vector apart into scalars to get it from one block to another, unless its width
+// is a power of two.
+static LLVMValueRef pad_lanes(const mr_llvm_function *function, LLVMValueRef value) {
+  return mr_llvm_slice(function, value, 0, 1, (int)mr_power_of_two_above(mr_llvm_lanes(value)));
+}
+
 mr_loop mr_emitter_begin_loop(mr_emitter *emitter, LLVMValueRef begin, LLVMValueRef end,
                               int64_t step, int carried_count, LLVMValueRef *carried) {
   mr_llvm_function *function = emitter->function;
@@ -76,6 +82,8 @@ mr_loop mr_emitter_begin_loop(mr_emitter *emitter, LLVMValueRef begin, LLVMValue
                   .step = step,
                   .body = mr_llvm_new_block(function),
                   .exit = mr_llvm_new_block(function)};
+  loop.phis = MR_NEW_ARRAY(emitter->arena, LLVMValueRef, carried_count);
+  for (int i = 0; i < carried_count; i++) loop.phis[i] = pad_lanes(function, carried[i]);
   LLVMBasicBlockRef before = mr_llvm.GetInsertBlock(builder);
   if (mr_llvm.IsConstant(begin) && mr_llvm.IsConstant(end)) {
     mr_llvm.BuildBr(builder, loop.body);
@@ -85,25 +93,31 @@ mr_loop mr_emitter_begin_loop(mr_emitter *emitter, LLVMValueRef begin, LLVMValue
   }
   mr_llvm_continue_in(function, loop.body);
   loop.counter = mr_llvm_phi(function, begin, before);
-  loop.phis = MR_NEW_ARRAY(emitter->arena, LLVMValueRef, carried_count);
+  for (int i = 0; i < carried_count; i++)
+    loop.phis[i] = mr_llvm_phi(function, loop.phis[i], before);
   for (int i = 0; i < carried_count; i++) {
-    loop.phis[i] = mr_llvm_phi(function, carried[i], before);
-    carried[i] = loop.phis[i];
+    carried[i] = mr_llvm_slice(function, loop.phis[i], 0, 1, mr_llvm_lanes(carried[i]));
   }
   loop.outer_scope = mr_emitter_open_scope(emitter);
   return loop;
 }
 
 void mr_emitter_end_loop(mr_emitter *emitter, const mr_loop *loop, int carried_count,
-                         const LLVMValueRef *carried) {
+                         LLVMValueRef *carried) {
   mr_llvm_function *function = emitter->function;
   LLVMBuilderRef builder = function->builder;
   LLVMValueRef step = mr_llvm_index(function, loop->step);
   LLVMValueRef next = mr_llvm.BuildNSWAdd(builder, loop->counter, step, "");
   mr_llvm_add_incoming(function, loop->counter, next);
-  for (int i = 0; i < carried_count; i++) mr_llvm_add_incoming(function, loop->phis[i], carried[i]);
+  LLVMValueRef *padded = MR_NEW_ARRAY(emitter->arena, LLVMValueRef, carried_count);
+  for (int i = 0; i < carried_count; i++) {
+    padded[i] = pad_lanes(function, carried[i]);
+    mr_llvm_add_incoming(function, loop->phis[i], padded[i]);
+  }
   LLVMValueRef goes_on = mr_llvm.BuildICmp(builder, LLVMIntSLT, next, loop->end, "");
   mr_llvm.BuildCondBr(builder, goes_on, loop->body, loop->exit);
   mr_llvm_continue_in(function, loop->exit);
+  for (int i = 0; i < carried_count; i++)
+    carried[i] = mr_llvm_slice(function, padded[i], 0, 1, mr_llvm_lanes(carried[i]));
   mr_emitter_close_scope(emitter, loop->outer_scope);
 }

@@ -99,6 +99,6 @@ typedef struct mr_loop {
 mr_loop mr_emitter_begin_loop(mr_emitter *emitter, LLVMValueRef begin, LLVMValueRef end,
                               int64_t step, int carried_count, LLVMValueRef *carried);
 void mr_emitter_end_loop(mr_emitter *emitter, const mr_loop *loop, int carried_count,
-                         const LLVMValueRef *carried);
+                         LLVMValueRef *carried);
 
 #endif

@@ -74,7 +74,6 @@
   X(FunctionType)                    \
   X(GetBufferSize)                   \
   X(GetBufferStart)                  \
-  X(GetDefaultTargetTriple)          \
   X(GetEnumAttributeKindForName)     \
   X(GetErrorMessage)                 \
   X(GetHostCPUFeatures)              \

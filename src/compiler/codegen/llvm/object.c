@@ -4,7 +4,7 @@
 
 // The emitter has already vectorised, unrolled and hoisted, so only cleaning up is left.
 static const char pipeline[] =
-    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm))";
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate))";
 
 #define DEFER(arena, dispose, resource) \
   mr_arena_defer(arena, (void (*)(void *))mr_llvm.dispose, resource)
