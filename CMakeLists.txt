@@ -15,6 +15,8 @@ set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 option(MESHRUN_BUILD_TESTS "Build the tests, which need cmocka" ON)
 option(MESHRUN_RUNTIME_ONLY "Build only libmeshrun_rt, which needs no LLVM" OFF)
+option(MESHRUN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(MESHRUN_TENSOR_FILES "Put tensor files in libmeshrun_rt, which needs zlib and Jansson" ON)
 option(MESHRUN_WERROR "Treat warnings as errors" OFF)
 set(MESHRUN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
@@ -33,6 +35,9 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
+if(MESHRUN_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 if(MESHRUN_RUNTIME_ONLY)
   return()
 endif()

@@ -1,7 +1,11 @@
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_package(ZLIB REQUIRED)
-find_library(JANSSON_LIBRARY jansson REQUIRED)
+if(MESHRUN_TENSOR_FILES)
+  find_package(ZLIB REQUIRED)
+  find_library(JANSSON_LIBRARY jansson REQUIRED)
+elseif(NOT MESHRUN_RUNTIME_ONLY)
+  message(FATAL_ERROR "Only a build with MESHRUN_RUNTIME_ONLY can leave out tensor files")
+endif()
 
 if(MESHRUN_RUNTIME_ONLY)
   return()

@@ -1,0 +1,71 @@
+# A thin layer over CMake that also installs what is missing. See docs/building.md.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+PROMPT ?= The best way to learn a new language is
+TOKENS ?= 40
+
+MAIN_PYTHON := .venv/jax-0.10/bin/python
+NEWEST_PYTHON = $(lastword $(MAIN_PYTHON) $(shell ls .venv/jax-0.12/bin/python 2>/dev/null))
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+
+export MESHRUN = $(abspath $(BUILD))/meshrun
+export PROMPT
+
+.NOTPARALLEL:
+.PHONY: all demo test sanitize bench lint format gpt2 clean environment environments test-packages
+
+all: environment
+	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=OFF
+	@$(COMPILE)
+
+demo:
+	@scripts/install_packages.sh core
+	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=OFF
+	@$(COMPILE) --target meshrun_cli first_program
+	$(BUILD)/examples/first_program examples/first_program/fit_line.jaxexport
+	$(BUILD)/meshrun run examples/first_program/fit_line.jaxexport '[0,1,2,3]' '[1,3,5,7]'
+
+test: environments test-packages
+	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON
+	@$(COMPILE)
+	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD) .venv/jax-*/bin/python
+
+sanitize: override BUILD := $(BUILD)-sanitize
+sanitize: environment test-packages
+	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON -DMESHRUN_SANITIZE=address,undefined
+	@$(COMPILE)
+	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD)
+
+bench: all environments test-packages
+	@$(NEWEST_PYTHON) -m bench $(CASES) $(BENCH_FLAGS)
+
+lint: environment test-packages
+	@scripts/install_packages.sh lint
+	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON
+	@scripts/lint.sh $(BUILD) $(JOBS)
+
+format: environment
+	@scripts/install_packages.sh lint
+	@scripts/lint.sh --format
+
+gpt2: all $(BUILD)/gpt2/decode.jaxexport
+	@$(BUILD)/examples/gpt2 $(BUILD)/gpt2 "$$PROMPT" $(TOKENS)
+
+$(BUILD)/gpt2/decode.jaxexport: examples/gpt2/export.py
+	$(MAIN_PYTHON) $< $(BUILD)/gpt2
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize
+
+environment:
+	@scripts/install_packages.sh core build
+	@scripts/make_environment.sh jax-0.10 3.11
+
+environments: environment
+	@scripts/make_environment.sh jax-0.12 3.12 optional
+
+test-packages:
+	@scripts/install_packages.sh test
