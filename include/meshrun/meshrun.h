@@ -15,6 +15,7 @@
 #include "meshrun/executable.h"
 #include "meshrun/execute.h"
 #include "meshrun/log.h"
+#include "meshrun/pipeline.h"
 #include "meshrun/program.h"
 #include "meshrun/signature.h"
 #include "meshrun/status.h"
