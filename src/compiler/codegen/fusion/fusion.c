@@ -199,7 +199,7 @@ static bool can_fuse_reduction(const fuser *f, const mr_op *op, const mr_access 
 static bool can_fuse(const fuser *f, const mr_op *op, const mr_access *access) {
   const mr_group *group = access->group;
   if (group->position >= deadline(f, op)) return false;
-  if (mr_is_free(op)) return true;
+  if (mr_is_free(op)) return !op->operand_count || group->cost <= 4 * LARGEST_GROUP_COST;
   if (group->root->block != op->block || group->cost > LARGEST_GROUP_COST) return false;
   if (is_wide_concatenation(op)) return false;
   if (mr_is_guarded(op) && (access->is_irregular || (mr_is_small(op->results[0]) &&

@@ -1,0 +1,11 @@
+// Runs a program as native code, on buffers that fault when it steps outside them.
+#ifndef MESHRUN_TESTS_SUPPORT_FENCED_H
+#define MESHRUN_TESTS_SUPPORT_FENCED_H
+
+#include "support/random_program.h"
+
+// Also fails if an argument that is not donated changes. `dump_directory` may be NULL.
+mr_status mr_run_fenced(mr_arena *arena, const mr_random_program *program,
+                        const char *dump_directory, const mr_attribute **out_results);
+
+#endif
