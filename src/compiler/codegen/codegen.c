@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "compiler/codegen/fusion/fills.h"
+#include "compiler/codegen/fusion/masks.h"
 #include "compiler/codegen/llvm/object.h"
 #include "compiler/codegen/plan/layout.h"
 #include "compiler/codegen/plan/memory.h"
@@ -19,31 +20,6 @@ typedef MR_LIST(mr_object_job) job_list;
 
 mr_status mr_codegen_prepare(void) {
   return mr_llvm_open();
-}
-
-bool mr_codegen_supports(const mr_op *op) {
-  switch (op->opcode) {
-    case MR_OP_UNIFORM_QUANTIZE:
-    case MR_OP_UNIFORM_DEQUANTIZE:
-      return false;
-    case MR_OP_BITCAST_CONVERT: {
-      mr_element_type from = op->operands[0]->type->element;
-      mr_element_type to = op->results[0]->type->element;
-      return mr_traits(from)->bits == mr_traits(to)->bits && !mr_is_complex(from) &&
-             !mr_is_complex(to);
-    }
-    case MR_OP_CONSTANT:
-    case MR_OP_AFTER_ALL:
-    case MR_OP_SCATTER:
-    case MR_OP_SCAN:
-    case MR_OP_WHILE:
-    case MR_OP_CASE:
-    case MR_OP_KERNEL_CALL:
-      return true;
-    default:
-      return mr_opcode_has_trait(op->opcode, MR_ELEMENTWISE | MR_INDEX_MAP | MR_TERMINATOR) ||
-             mr_is_reduction(op);
-  }
 }
 
 // The division depends on the plan alone, so that the output is the same for any thread count.
@@ -117,6 +93,7 @@ mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
                      const mr_codegen_options *options, mr_native_program *out_program) {
   mr_target target;
   MR_TRY(mr_find_target(arena, options->triple, options->cpu, &target));
+  MR_TRY(mr_distribute_masks(module));
   mr_separate_fills(module, function->body);
   mr_remove_dead_ops(function->body);
   mr_arena *scratch = mr_arena_create_child(arena);

@@ -27,9 +27,6 @@ typedef struct mr_codegen_options {
 // Opens LLVM if that has not been done. mr_codegen does so too; this is for timing it apart.
 mr_status mr_codegen_prepare(void);
 
-// Whether the op itself, whatever its regions hold, is one of engine form.
-bool mr_codegen_supports(const mr_op *op);
-
 // Compiles `function`, which it may change. The program lives in `arena`. Needs a guard.
 mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
                      const mr_codegen_options *options, mr_native_program *out_program);

@@ -1,9 +1,37 @@
 // Lists everything in a lowered module that the CPU engine cannot run.
 #include <string.h>
 
-#include "compiler/codegen/codegen.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/transforms.h"
+
+// Whether the op itself, whatever its regions hold, is one that the code generator takes.
+static bool is_engine_op(const mr_op *op) {
+  switch (op->opcode) {
+    case MR_OP_UNIFORM_QUANTIZE:
+    case MR_OP_UNIFORM_DEQUANTIZE:
+      return false;
+    case MR_OP_BITCAST_CONVERT: {
+      mr_element_type from = op->operands[0]->type->element;
+      mr_element_type to = op->results[0]->type->element;
+      return mr_traits(from)->bits == mr_traits(to)->bits && !mr_is_complex(from) &&
+             !mr_is_complex(to);
+    }
+    case MR_OP_CONSTANT:
+    case MR_OP_AFTER_ALL:
+    case MR_OP_REDUCE:
+    case MR_OP_REDUCE_WINDOW:
+    case MR_OP_DOT_GENERAL:
+    case MR_OP_CONVOLUTION:
+    case MR_OP_SCATTER:
+    case MR_OP_SCAN:
+    case MR_OP_WHILE:
+    case MR_OP_CASE:
+    case MR_OP_KERNEL_CALL:
+      return true;
+    default:
+      return mr_opcode_has_trait(op->opcode, MR_ELEMENTWISE | MR_INDEX_MAP | MR_TERMINATOR);
+  }
+}
 
 // One kind of op that is lacking, with the first few places where it occurs.
 #define MAX_PLACES 3
@@ -34,7 +62,7 @@ static const char *describe_gap(mr_arena *arena, const mr_op *op) {
                            mr_get_text(op->attributes, "call_target_name", ""));
   }
   if (!has_static_results(op)) return mr_arena_format(arena, "%s with a dynamic shape", op->name);
-  if (!mr_codegen_supports(op)) return op->name;
+  if (!is_engine_op(op)) return op->name;
   const mr_op *owner = op->block->parent;
   if (!owner || !mr_op_has_scalar_regions(owner) || mr_op_fits_scalar_region(op)) return NULL;
   return mr_arena_format(arena, "%s in the region of %s", op->name, owner->name);

@@ -68,6 +68,7 @@ static mr_status visit(const mr_builder *builder, mr_op *op, void *state) {
   if (op->block && op->opcode == MR_OP_REDUCE) map_unit_reduction(builder, op);
   if (!op->block || op->result_count != 1 || mr_element_count(op->results[0]) == 0) return MR_OK;
   mr_value *simpler = mr_simplify_arithmetic(builder, op);
+  if (!simpler) simpler = mr_simplify_division(builder, op);
   if (!simpler) simpler = mr_simplify_views(builder, op);
   bool may_go_on = op->opcode != MR_OP_SLICE || builder->module->op_count < limits->op_count;
   if (!simpler && may_go_on) simpler = mr_simplify_slices(builder, op);

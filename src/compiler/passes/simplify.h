@@ -9,6 +9,7 @@ mr_status mr_fold_constants(const mr_builder *builder, mr_op *op, int64_t *budge
 
 // Each gives a simpler value for an op of one result, or NULL with nothing built.
 mr_value *mr_simplify_arithmetic(const mr_builder *builder, const mr_op *op);
+mr_value *mr_simplify_division(const mr_builder *builder, const mr_op *op);
 mr_value *mr_simplify_views(const mr_builder *builder, const mr_op *op);
 mr_value *mr_simplify_slices(const mr_builder *builder, const mr_op *op);
 

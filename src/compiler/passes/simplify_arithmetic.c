@@ -50,6 +50,25 @@ static mr_value *simplify_divide(const mr_builder *builder, mr_value *left, mr_v
   return mr_build_binary(builder, MR_OP_MULTIPLY, left, mr_build_like(builder, right, 1 / divisor));
 }
 
+// Powers of 1/2 and 3/2 and their reciprocals, as distances give them. Unlike sqrt, pow takes -0
+// and -infinity for their magnitudes.
+static mr_value *simplify_half_power(const mr_builder *builder, mr_value *base,
+                                     const mr_value *exponent) {
+  bool is_negative = mr_is_splat_of(exponent, -0.5) || mr_is_splat_of(exponent, -1.5);
+  bool has_whole_part = mr_is_splat_of(exponent, 1.5) || mr_is_splat_of(exponent, -1.5);
+  if (!is_negative && !has_whole_part && !mr_is_splat_of(exponent, 0.5)) return NULL;
+  mr_value *magnitude = mr_build_unary(builder, MR_OP_ABS, base);
+  mr_value *is_least =
+      mr_build_compare(builder, "EQ", base, mr_build_like(builder, base, -INFINITY));
+  mr_value *root =
+      mr_build_unary(builder, MR_OP_SQRT, mr_build_select(builder, is_least, magnitude, base));
+  mr_value *power = mr_build_unary(builder, MR_OP_ABS, root);
+  if (is_negative)
+    power = mr_build_binary(builder, MR_OP_DIVIDE, mr_build_like(builder, base, 1), power);
+  if (!has_whole_part) return power;
+  return mr_build_binary(builder, is_negative ? MR_OP_DIVIDE : MR_OP_MULTIPLY, power, magnitude);
+}
+
 static mr_value *simplify_power(const mr_builder *builder, mr_value *base, mr_value *exponent) {
   if (mr_is_splat_of(exponent, 0)) return mr_build_like(builder, base, 1);
   if (mr_is_splat_of(exponent, 1)) return base;
@@ -60,7 +79,9 @@ static mr_value *simplify_power(const mr_builder *builder, mr_value *base, mr_va
   // Two roundings stay within 2 ULP. A narrow float would be computed wider and rounded once.
   if (!is_wide_float(base) && !is_exact_type(base)) return NULL;
   bool is_cube = mr_is_splat_of(exponent, 3);
-  if (!is_cube && !mr_is_splat_of(exponent, 4)) return NULL;
+  if (!is_cube && !mr_is_splat_of(exponent, 4)) {
+    return is_wide_float(base) ? simplify_half_power(builder, base, exponent) : NULL;
+  }
   mr_value *square = mr_build_binary(builder, MR_OP_MULTIPLY, base, base);
   return mr_build_binary(builder, MR_OP_MULTIPLY, square, is_cube ? base : square);
 }

@@ -200,3 +200,34 @@ def test_a_long_loop_body_is_cut_into_several_functions(run):
 
     plan = run(lambda x: lax.fori_loop(0, 3, step, x), whole_numbers(3, 3, dtype=np.int32))
     assert "@segment" in loop_body(plan)
+
+
+def test_several_updates_under_nested_masks_work_in_place(run):
+    def record(length):
+        def step(state):
+            i, history = state
+            previous = history[i - 1]
+            history = history.at[i].set(previous + 1)
+            history = lax.cond(i % 3 == 0, lambda h: h.at[i + 1].add(i), lambda h: h, history)
+            return i + 2, history.at[i // 2].add(1)
+
+        start = jnp.int32(0), jnp.zeros((300, 5), jnp.int32)
+        return lax.while_loop(lambda state: state[0] < length, step, start)[1]
+
+    plan = run(jax.vmap(record), whole_numbers(6, limit=290, dtype=np.int32))
+    assert "copy" not in loop_body(plan)
+    assert count_loops(loop_body(plan)) == 0
+
+
+@pytest.mark.parametrize("divisor", [2, 8, 6, -4])
+def test_floored_division(run, divisor):
+    x = np.array([*range(-20, 20), -(2**31), 2**31 - 1], np.int32)
+    run(lambda x: (x // divisor, x % divisor), x, expected=[x // divisor, x % divisor])
+
+
+@pytest.mark.parametrize("exponent", [0.5, -0.5, 1.5, -1.5])
+def test_half_powers_keep_the_special_cases_of_pow(run, exponent):
+    x = np.array([0.0, -0.0, 4, 0.25, -4, np.inf, -np.inf, np.nan], np.float32)
+    with np.errstate(all="ignore"):
+        expected = np.power(x, np.full_like(x, exponent))
+    run(lambda x: lax.pow(x, jnp.float32(exponent)), x, expected=[expected])

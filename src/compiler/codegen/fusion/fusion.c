@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "compiler/codegen/fusion/access.h"
+#include "compiler/codegen/fusion/masks.h"
 #include "compiler/codegen/fusion/order.h"
 #include "compiler/scalar/scalar.h"
 
@@ -302,18 +303,6 @@ static void visit_update(fuser *f, mr_op *root, mr_op *update) {
   }
 }
 
-// In select(p, update(x), x), as vmap makes of a loop, the update can obey p by itself.
-static mr_op *find_masked_update(const mr_op *select) {
-  for (int side = 1; select->opcode == MR_OP_SELECT && side <= 2; side++) {
-    const mr_value *updated = select->operands[side];
-    mr_op *update = updated->producer;
-    if (!update || update->block != select->block || mr_update_target_count(update) != 1) continue;
-    if (mr_value_has_one_use(updated) && update->operands[0] == select->operands[3 - side])
-      return update;
-  }
-  return NULL;
-}
-
 static void offer_epilogue(fuser *f, mr_op *call) {
   if (!mr_get(call->attributes, "epilogue_columns") || mr_op_has_side_effect(call)) return;
   for (int i = 1; i < call->result_count; i++) {
@@ -330,7 +319,7 @@ static void visit_block(fuser *f, mr_block *block) {
     for (int i = 0; mr_op_is_control_flow(op) && i < op->region_count; i++)
       visit_block(f, op->regions[i]);
     if (!mr_op_is_control_flow(op)) store_captures(f, op);
-    mr_op *masked_update = find_masked_update(op);
+    mr_op *masked_update = mr_masked_update(op);
     if (f->roles[op->id].group) continue;
     if (masked_update || mr_is_update(op)) {
       visit_update(f, op, masked_update ? masked_update : op);
