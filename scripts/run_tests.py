@@ -61,12 +61,17 @@ def run_pytest(python: str, file: Path, report: Path) -> Counter[str]:
     return counts
 
 
+def depends_on_jax_version(file: Path) -> bool:
+    # The cross tests are slow, and are about machine code and not about what JAX writes.
+    return not file.is_relative_to("tests/cross") and bool(IMPORTS_JAX.search(file.read_text()))
+
+
 def list_pytest_runs(pythons: list[str]) -> list[tuple[str, Path]]:
     return [
         (python, file)
         for file in sorted(Path("tests").rglob("test_*.py"))
         for python in pythons
-        if python == pythons[0] or IMPORTS_JAX.search(file.read_text())
+        if python == pythons[0] or depends_on_jax_version(file)
     ]
 
 

@@ -18,7 +18,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.fft  # type: ignore[import-untyped]
+import scipy.fft
 
 MESHRUN = os.environ.get("MESHRUN", "build/meshrun")
 SECONDS = 0.1
@@ -95,9 +95,7 @@ def best_microseconds(run: Callable[[], object]) -> float:
 
 def make_operand(case: Case) -> Any:
     real, imaginary = np.random.default_rng(0).normal(size=(2, *case.shape))
-    return (real + 1j * imaginary if "complex" in case.dtype else real).astype(
-        case.dtype
-    )
+    return (real + 1j * imaginary if "complex" in case.dtype else real).astype(case.dtype)
 
 
 def check_and_time(function: Any, operand: Any, folder: Path) -> float:
@@ -109,9 +107,7 @@ def check_and_time(function: Any, operand: Any, folder: Path) -> float:
         for i, expected in enumerate(jax.tree.leaves(function(operand))):
             ulp = np.finfo(expected.dtype).eps if expected.dtype.kind in "fc" else 0
             tolerance = 16 * ulp * np.abs(expected).max()
-            np.testing.assert_allclose(
-                found[f"arr_{i}"], expected, rtol=0, atol=tolerance
-            )
+            np.testing.assert_allclose(found[f"arr_{i}"], expected, rtol=0, atol=tolerance)
     command = [
         MESHRUN,
         "bench",
@@ -128,20 +124,14 @@ def report(case: Case, title: str, folder: Path) -> None:
     function = jax.jit(case.in_jax)
     ours = check_and_time(function, operand, folder)
     on_device = jax.device_put(operand)
-    xla = best_microseconds(
-        lambda: jax.tree.leaves(function(on_device))[0].block_until_ready()
-    )
+    xla = best_microseconds(lambda: jax.tree.leaves(function(on_device))[0].block_until_ready())
     numpy = best_microseconds(lambda: case.in_numpy(operand))
-    print(
-        f"| {title} | {ours:.0f} | {xla / ours:.1f} | {numpy / ours:.1f} |", flush=True
-    )
+    print(f"| {title} | {ours:.0f} | {xla / ours:.1f} | {numpy / ours:.1f} |", flush=True)
 
 
 def main() -> None:
-    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
-    print(
-        "| case | meshrun, µs | times XLA | times NumPy or SciPy |\n|---|---|---|---|"
-    )
+    jax.config.update("jax_enable_x64", True)
+    print("| case | meshrun, µs | times XLA | times NumPy or SciPy |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for case in CASES:
             title = f"{case.name} {case.dtype} {list(case.shape)}"

@@ -1,10 +1,11 @@
 """Programs compiled for other CPUs give JAX's values on libmeshrun_rt.
 
-Each runs under QEMU as a CPU with just its target's instructions, so that a stray newer one, in
-generated code or in a kernel, ends the run.
+QEMU plays a CPU with just the target's instructions, so that a stray newer one, in generated code
+or in a kernel, ends the run.
 """
 
 import platform
+import re
 import shutil
 
 import pytest
@@ -22,7 +23,7 @@ from bench.cases import (
 
 # The large cases would take minutes each under emulation.
 NAMES = [name for name in SUITE if not name.startswith(("gpt_", "resnet"))]
-EMULATED_CPUS = {"x86-64": "qemu64", "x86-64-v2": "Nehalem", "x86-64-v3": "Haswell"}
+EMULATED_CPUS = {"x86-64": "qemu64", "x86-64-v2": "Nehalem"}
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 build")
 
@@ -64,18 +65,20 @@ def test_aarch64(case, aarch64_runner):
 
 @needs_x86
 @pytest.mark.parametrize("cpu", EMULATED_CPUS)
-def test_x86_levels(case, cpu, build):
+def test_older_x86_levels(case, cpu, build):
     require("qemu-x86_64")
     saved = compile_for(case, "x86_64-linux-gnu", cpu)
     check_run(case, "qemu-x86_64", "-cpu", EMULATED_CPUS[cpu], build / "examples/run_saved", saved)
 
 
 @needs_x86
-def test_avx512_runs_or_is_refused(case, build):
-    """QEMU has no AVX-512, so only a machine that has it can check these values."""
-    command = build / "examples/run_saved", compile_for(case, "x86_64-linux-gnu", "x86-64-v4")
-    if "x86-64-v4" in call(MESHRUN, "devices").decode():
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "x86-64-v4"])
+def test_newer_x86_levels_run_or_are_refused(case, cpu, build):
+    """QEMU is very slow at AVX2 and has no AVX-512, so these go to this machine's own CPU."""
+    command = build / "examples/run_saved", compile_for(case, "x86_64-linux-gnu", cpu)
+    own_level = re.search(r"x86-64(-v\d)?", call(MESHRUN, "devices").decode())[0]
+    if cpu <= own_level:
         check_run(case, *command)
     else:
-        with pytest.raises(CaseError, match="ended with 1: .*avx512"):
+        with pytest.raises(CaseError, match="ended with 1: .*lacks"):
             check_run(case, *command)

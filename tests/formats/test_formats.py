@@ -17,9 +17,7 @@ from jaxlib.mlir.dialects import stablehlo
 BUILD = Path(os.environ.get("MESHRUN", "build/meshrun")).parent
 CONVERTER = BUILD / "tests" / "formats_bytecode_test"
 # JAX does not load the dialect of quantized types.
-FORMS = re.sub(
-    ".*!quant.*", "", (Path(__file__).parent / "data" / "forms.mlir").read_text()
-)
+FORMS = re.sub(".*!quant.*", "", (Path(__file__).parent / "data" / "forms.mlir").read_text())
 MESH = AbstractMesh((2, 2), ("x", "y"), (AxisType.Auto, AxisType.Auto))
 MATRIX = jax.ShapeDtypeStruct((4, 4), jnp.float32)
 
@@ -54,29 +52,21 @@ def entry_of(exported, platform="cpu"):
 
 
 def export(function, *arguments, platforms=("cpu",), **options):
-    return jax.export.export(jax.jit(function, **options), platforms=platforms)(
-        *arguments
-    )
+    return jax.export.export(jax.jit(function, **options), platforms=platforms)(*arguments)
 
 
 def test_jaxlib_agrees_on_every_form():
     ours = without_locations(FORMS)
     module = ir.Module.parse(FORMS)
     assert without_locations(str(module)) == ours
-    assert (
-        without_locations(module.operation.get_asm(print_generic_op_form=True)) == ours
-    )
+    assert without_locations(module.operation.get_asm(print_generic_op_form=True)) == ours
     assert without_locations(str(ir.Module.parse(convert(FORMS)))) == ours
 
 
-@pytest.mark.parametrize(
-    "version", ["1.11.0", "1.13.3", stablehlo.get_current_version()]
-)
+@pytest.mark.parametrize("version", ["1.11.0", "1.13.3", stablehlo.get_current_version()])
 def test_bytecode_goes_both_ways(version, context):
     ours = without_locations(FORMS)
-    theirs = stablehlo.serialize_portable_artifact(
-        ir.Module.parse(FORMS), version, True
-    )
+    theirs = stablehlo.serialize_portable_artifact(ir.Module.parse(FORMS), version, True)
     assert without_locations(theirs) == ours
     module = stablehlo.deserialize_portable_artifact(context, convert(FORMS, version))
     assert without_locations(str(module)) == ours
@@ -102,9 +92,7 @@ def solvers(a, b):
 
 def sharded(a, b):
     spec = PartitionSpec("x", "y")
-    total = jax.shard_map(
-        lambda v: jax.lax.psum(v, "y"), mesh=MESH, in_specs=spec, out_specs=spec
-    )
+    total = jax.shard_map(lambda v: jax.lax.psum(v, "y"), mesh=MESH, in_specs=spec, out_specs=spec)
     narrow = total(a).astype(jnp.float8_e4m3fn)
     return jax.lax.with_sharding_constraint(narrow, NamedSharding(MESH, spec)), b
 
@@ -118,9 +106,7 @@ def test_exported_bytecode_equals_its_text(function, context):
     assert source_ranges(bytecode) == source_ranges(text) != set()
 
 
-@pytest.mark.parametrize(
-    "version", ["0.9.0", "0.10.0", "0.12.0", "0.14.0", "0.15.0", "1.5.0"]
-)
+@pytest.mark.parametrize("version", ["0.9.0", "0.10.0", "0.12.0", "0.14.0", "0.15.0", "1.5.0"])
 def test_old_versions_go_both_ways(version, context):
     text = jax.jit(lambda a: jnp.sort(a @ a).cumsum(0)[::2]).lower(MATRIX).as_text()
     theirs = stablehlo.serialize_portable_artifact(ir.Module.parse(text), version)
@@ -134,9 +120,7 @@ def test_dropped_arguments_come_back_in_order():
         return params["w"] + x
 
     params = {"unused": jnp.zeros(3, jnp.int8), "w": MATRIX}
-    module, entry = entry_of(
-        export(step, jax.random.key(0), params, MATRIX, donate_argnums=2)
-    )
+    module, entry = entry_of(export(step, jax.random.key(0), params, MATRIX, donate_argnums=2))
     types = ["tensor<2xui32>", "tensor<3xi8>", "tensor<4x4xf32>", "tensor<4x4xf32>"]
     assert [str(argument.type) for argument in entry.arguments] == types
     names = [argument.location.name_str for argument in list(entry.arguments)[1:]]
@@ -157,9 +141,7 @@ def test_the_platform_index_is_bound(platform, index):
 
 def test_an_export_for_another_platform_names_the_cure():
     exported = export(jnp.sin, MATRIX, platforms=("cuda",))
-    with pytest.raises(
-        ValueError, match=r"exported for cuda, not for cpu.*platforms=\['cpu'\]"
-    ):
+    with pytest.raises(ValueError, match=r"exported for cuda, not for cpu.*platforms=\['cpu'\]"):
         convert(exported.serialize())
 
 
@@ -213,9 +195,7 @@ def test_memory_kinds_are_kept():
 
 def test_records_of_older_releases():
     data = "jax._src.internal_test_util.export_back_compat_test_data"
-    records = pytest.importorskip(
-        f"{data}.export_with_specified_sharding"
-    ).serializations
+    records = pytest.importorskip(f"{data}.export_with_specified_sharding").serializations
     assert records
     for record in records:
         text = convert(record["exported_serialized"])

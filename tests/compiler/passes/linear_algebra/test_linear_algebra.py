@@ -21,9 +21,7 @@ QUICK_COMPILATION = {"xla_backend_optimization_level": 0}
 
 def normal(dtype, *shape):
     values = np.random.default_rng(shape).normal(size=(2, *shape))
-    return (
-        values[0] + 1j * values[1] if np.iscomplexobj(dtype(0)) else values[0]
-    ).astype(dtype)
+    return (values[0] + 1j * values[1] if np.iscomplexobj(dtype(0)) else values[0]).astype(dtype)
 
 
 def adjoint(a):
@@ -46,19 +44,13 @@ def run(tmp_path):
     """Runs `function` on each tuple of arguments, all in one program. Gives the flat results."""
 
     def run_program(function, cases, environment=None):
-        jitted = jax.jit(
-            lambda cases: [function(*case) for case in cases], keep_unused=True
-        )
+        jitted = jax.jit(lambda cases: [function(*case) for case in cases], keep_unused=True)
         targets = ["cpu_csr_sparse_dense_ffi", "tridiagonal_solve_perturbed_ffi"]
         for family in ["geqp3", "gesvd", "ormqr", "unmqr"]:
             targets += [f"lapack_{letter}{family}_ffi" for letter in "sdcz"]
-        unchecked = [
-            export.DisabledSafetyCheck.custom_call(target) for target in targets
-        ]
+        unchecked = [export.DisabledSafetyCheck.custom_call(target) for target in targets]
         exported = export.export(jitted, disabled_checks=unchecked)(cases)
-        program, inputs, outputs = (
-            tmp_path / name for name in ["f.jaxexport", "i.npz", "o.npz"]
-        )
+        program, inputs, outputs = (tmp_path / name for name in ["f.jaxexport", "i.npz", "o.npz"])
         program.write_bytes(exported.serialize())
         np.savez(inputs, *jax.tree.leaves(cases))
         process = subprocess.run(
@@ -91,19 +83,14 @@ def compare(run):
                 continue
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
             tolerance = 1000 * np.finfo(expected.dtype).eps * scale
-            np.testing.assert_allclose(
-                actual, expected, 0, tolerance, err_msg=f"result {i}"
-            )
+            np.testing.assert_allclose(actual, expected, 0, tolerance, err_msg=f"result {i}")
 
     return compare_with_jax
 
 
 @every_precision
 def test_cholesky(compare, dtype):
-    cases = [
-        definite(dtype, *shape)
-        for shape in [(1,), (4,), (2, 3, 3), (5, 12), (170,), (0, 9)]
-    ]
+    cases = [definite(dtype, *shape) for shape in [(1,), (4,), (2, 3, 3), (5, 12), (170,), (0, 9)]]
     for order in [3, 20]:
         failing = definite(dtype, 3, order)
         failing[0, 1, 1] = -1
@@ -178,17 +165,13 @@ def test_products_with_reflectors(compare, dtype):
         products = [linalg.householder_product(a, scales)]
         for transpose in [False, True]:
             products.append(linalg.ormqr(a, scales, c, left=True, transpose=transpose))
-            products.append(
-                linalg.ormqr(a, scales, adjoint(c), left=False, transpose=transpose)
-            )
+            products.append(linalg.ormqr(a, scales, adjoint(c), left=False, transpose=transpose))
         return products
 
     cases = []
     for *batch, rows, columns in [(5, 3), (3, 6, 6)]:
         a, scales = np.linalg.qr(normal(dtype, *batch, rows, columns), mode="raw")
-        cases.append(
-            (a.swapaxes(-1, -2).copy(), scales, normal(dtype, *batch, rows, 2))
-        )
+        cases.append((a.swapaxes(-1, -2).copy(), scales, normal(dtype, *batch, rows, 2)))
     compare(multiply, cases)
 
 
@@ -212,9 +195,7 @@ def test_hermitian_eigenproblem(compare, dtype):
             results += [values, (vectors * values[..., None, :]) @ adjoint(vectors)]
         return results
 
-    cases = [
-        normal(dtype, *shape) for shape in [(1, 1), (2, 3, 5, 5), (40, 40), (0, 0)]
-    ]
+    cases = [normal(dtype, *shape) for shape in [(1, 1), (2, 3, 5, 5), (40, 40), (0, 0)]]
     compare(decompose, cases)
 
 
@@ -230,13 +211,10 @@ def test_nan_spoils_only_its_own_eigenproblem(run):
 def test_general_eigenproblem(compare, dtype):
     def decompose(a):
         values, left, right = linalg.eig(a)
-        alone = linalg.eig(
-            a, compute_left_eigenvectors=False, compute_right_eigenvectors=False
-        )[0]
+        alone = linalg.eig(a, compute_left_eigenvectors=False, compute_right_eigenvectors=False)[0]
         order = jnp.argsort(values.real + values.imag / 7)
         vectors = [
-            jnp.take_along_axis(projectors(v), order[..., None, :], -1)
-            for v in (left, right)
+            jnp.take_along_axis(projectors(v), order[..., None, :], -1) for v in (left, right)
         ]
         return jnp.take_along_axis(values, order, -1), jnp.sort(abs(alone)), vectors
 
@@ -252,15 +230,11 @@ def test_schur(compare, dtype):
         diagonal = jnp.sort(jnp.diagonal(alone, 0, -2, -1).real)
         return vectors @ form @ adjoint(vectors), jnp.tril(form, -2), diagonal
 
-    compare(
-        decompose, [normal(dtype, *shape) for shape in [(1, 1), (3, 4, 4), (12, 12)]]
-    )
+    compare(decompose, [normal(dtype, *shape) for shape in [(1, 1), (3, 4, 4), (12, 12)]])
 
 
 @every_precision
-@pytest.mark.parametrize(
-    "algorithm", [linalg.SvdAlgorithm.DEFAULT, linalg.SvdAlgorithm.QR]
-)
+@pytest.mark.parametrize("algorithm", [linalg.SvdAlgorithm.DEFAULT, linalg.SvdAlgorithm.QR])
 def test_singular_values(compare, dtype, algorithm):
     def decompose(a):
         results = [linalg.svd(a, compute_uv=False, algorithm=algorithm)]
@@ -271,9 +245,7 @@ def test_singular_values(compare, dtype, algorithm):
             results += [s, product, adjoint(u) @ u, vt @ adjoint(vt)]
         return results
 
-    compare(
-        decompose, [normal(dtype, *shape) for shape in [(1, 1), (3, 6, 4), (30, 45)]]
-    )
+    compare(decompose, [normal(dtype, *shape) for shape in [(1, 1), (3, 6, 4), (30, 45)]])
 
 
 @every_precision
@@ -304,14 +276,10 @@ def test_tridiagonal_solve(compare, dtype, perturb):
     )
 
 
-@pytest.mark.parametrize(
-    "dtype", [np.int32, np.int64, *PRECISIONS], ids=lambda d: d.__name__
-)
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, *PRECISIONS], ids=lambda d: d.__name__)
 def test_sparse_product(compare, dtype):
     def multiply(entries, columns, starts, dense):
-        matrix = sparse.BCSR(
-            (entries, columns, starts), shape=(len(starts) - 1, len(dense))
-        )
+        matrix = sparse.BCSR((entries, columns, starts), shape=(len(starts) - 1, len(dense)))
         return matrix @ dense
 
     cases = []
@@ -326,7 +294,5 @@ def test_missing_openblas_is_named(run, tmp_path):
     environment = {"MESHRUN_OPENBLAS": str(tmp_path / "absent.so")}
     with pytest.raises(RuntimeError, match="dgeqrf.*libopenblas0-pthread"):
         run(linalg.qr, [(normal(np.float64, 20, 20),)], environment)
-    (actual,), (expected,) = run(
-        linalg.cholesky, [(definite(np.float64, 20),)], environment
-    )
+    (actual,), (expected,) = run(linalg.cholesky, [(definite(np.float64, 20),)], environment)
     np.testing.assert_allclose(actual, expected, atol=1e-13)
