@@ -99,8 +99,10 @@ mr_status mr_respell_composite(const mr_builder *builder, mr_op *composite) {
 }
 
 static mr_status respell_custom_call(const mr_builder *builder, mr_op *call) {
-  respell_named(builder, call, mr_get_text(call->attributes, "call_target_name", ""),
-                mr_get(call->attributes, "mhlo.attributes"));
+  const char *name = mr_get_text(call->attributes, "call_target_name", "");
+  if (strcmp(name, "cpu_lgamma_ffi") == 0) name = "chlo.lgamma";
+  if (strcmp(name, "cpu_digamma_ffi") == 0) name = "chlo.digamma";
+  respell_named(builder, call, name, mr_get(call->attributes, "mhlo.attributes"));
   return MR_OK;
 }
 

@@ -113,6 +113,7 @@ SYMBOLIC = {
     "convolution": lambda x: lax.conv(x[None, None], x[None, None, :2, :3], (2, 1), "SAME"),
     "random_bits": random_bits,
     "special": lambda x: (jax.scipy.special.erf(x), jnp.fft.rfft(x[:, :3]).real),
+    "gamma": lambda x: (lax.lgamma(abs(x)), lax.digamma(abs(x))),
     "cholesky": lambda x: jnp.linalg.cholesky(x @ x.T + jnp.eye(x.shape[0])),
     "solve": lambda x: jnp.linalg.solve(x @ x.T + jnp.eye(x.shape[0]), x),
 }
