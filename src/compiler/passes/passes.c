@@ -61,6 +61,8 @@ static mr_status optimize(mr_module *module) {
   MR_TRY(mr_lower_indexing(module));  // Unrolling may have made more indices constant.
   MR_TRY(mr_hoist_invariants(module));
   MR_TRY(mr_hoist_projections(module));
+  MR_TRY(mr_batch_steps(module));
+  MR_TRY(mr_split_scatters(module));
   MR_TRY(mr_split_reductions(module));
   return tidy(module);
 }
@@ -107,6 +109,9 @@ static const mr_pass passes[] = {
     {"lower-windows", "find scans, and expand select_and_scatter", mr_lower_windows},
     {"lower-indexing", "turn single gathers and scatters into slices", mr_lower_indexing},
     {"lower-empty", "remove ops on empty tensors", mr_lower_empty},
+    {"batch-steps", "do the work of a loop that needs no state for all steps at once",
+     mr_batch_steps},
+    {"split-scatters", "sum many small updates in several tables", mr_split_scatters},
     {"split-reductions", "split long reductions into blocks", mr_split_reductions},
     {"lower-linear-algebra", "lower factorisations and solves", mr_lower_linear_algebra},
     {"lower-sequences", "lower sorts, prefix sums and FFTs", mr_lower_sequences},

@@ -4,8 +4,8 @@
 
 #include "ir/builder.h"
 
-// The builder inserts before `op`. A rule that applies replaces or erases `op` (mr_op_replace); one
-// that does not leaves the module as it was. It erases no other op: what becomes dead is swept up.
+// The builder inserts before `op`. A rule that applies replaces or erases `op` (mr_op_replace); or
+// changes it in place. It erases no other op: what becomes dead is swept up.
 typedef mr_status (*mr_rule_function)(const mr_builder *builder, mr_op *op);
 
 typedef struct mr_rule {

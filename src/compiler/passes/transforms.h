@@ -33,6 +33,8 @@ mr_status mr_lower_regions(mr_module *module);
 mr_status mr_lower_windows(mr_module *module);
 mr_status mr_lower_indexing(mr_module *module);
 mr_status mr_lower_empty(mr_module *module);
+mr_status mr_batch_steps(mr_module *module);
+mr_status mr_split_scatters(mr_module *module);
 mr_status mr_split_reductions(mr_module *module);
 mr_status mr_check_engine_form(mr_module *module);
 

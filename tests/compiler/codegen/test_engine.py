@@ -231,3 +231,27 @@ def test_half_powers_keep_the_special_cases_of_pow(run, exponent):
     with np.errstate(all="ignore"):
         expected = np.power(x, np.full_like(x, exponent))
     run(lambda x: lax.pow(x, jnp.float32(exponent)), x, expected=[expected])
+
+
+@pytest.mark.parametrize("shape", [(30001,), (3, 9000), (9001, 3)])
+@pytest.mark.parametrize("window", [(), (3,)])
+def test_threads_share_a_histogram(run, shape, window):
+    def count(table, rows, columns, weights):
+        return table.at[rows, columns].add(weights, mode="drop")
+
+    indices = (whole_numbers(*shape, limit=limit, dtype=np.int32) for limit in (11, 6))
+    plan = run(count, whole_numbers(10, 7, *window), *indices, whole_numbers(*shape, *window))
+    assert re.search(r"scatter @.*\n  loops, .* up to [2-8] tasks", plan)
+
+
+def test_random_numbers_are_drawn_before_the_loop(run):
+    def walk(key, scales):
+        def step(place, inputs):
+            number, scale = inputs
+            noise = jax.random.randint(jax.random.fold_in(key, number), (3,), 0, 9)
+            return (place * 3 + noise * scale) % 1001, place
+
+        return lax.scan(step, jnp.zeros(3, jnp.int32), (jnp.arange(100), scales))
+
+    plan = run(walk, np.array([1, 2], np.uint32), whole_numbers(100, dtype=np.int32))
+    assert loop_body(plan).count(" makes ") < 6
