@@ -30,7 +30,7 @@ if(MESHRUN_RUNTIME_ONLY)
   return()
 endif()
 
-meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler backends/pjrt api)
+meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler api)
 target_include_directories(meshrun_compiler_objects SYSTEM PUBLIC ${LLVM_INCLUDE_DIR})
 target_compile_definitions(meshrun_compiler_objects PRIVATE MR_LLVM_LIBRARY="${LLVM_LIBRARY}")
 

@@ -16,6 +16,7 @@
 #include "meshrun/execute.h"
 #include "meshrun/log.h"
 #include "meshrun/pipeline.h"
+#include "meshrun/pjrt.h"
 #include "meshrun/program.h"
 #include "meshrun/signature.h"
 #include "meshrun/status.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/backend.h"
+#include "backends/pjrt/backend.h"
 #include "compiler/cpu.h"
 #include "compiler/driver.h"
 #include "runtime/types.h"
@@ -14,6 +15,7 @@ typedef struct backend {
 
 static const backend backends[] = {
     {&mr_cpu_backend, &mr_cpu_compiler},
+    {&mr_pjrt_backend, &mr_pjrt_compiler},
 };
 
 static mr_status refuse(const char *name) {

@@ -4,8 +4,7 @@
 
 #include "base/macros.h"
 
-// B(2 k) / (2 k)! for k from 1, where B gives Bernoulli's numbers.
-static const double bernoulli_ratios[] = {
+const double mr_bernoulli_ratios[MR_BERNOULLI_COUNT] = {
     1.0 / 12,
     -1.0 / 720,
     1.0 / 30240,
@@ -34,8 +33,8 @@ static double zeta_tail(double exponent, double offset) {
   double inverse_square = 1 / (offset * offset);
   double factor = exponent * inverse_square;
   double series = 0;
-  for (size_t k = 0; k < MR_COUNT_OF(bernoulli_ratios); k++) {
-    series += bernoulli_ratios[k] * factor;
+  for (size_t k = 0; k < MR_COUNT_OF(mr_bernoulli_ratios); k++) {
+    series += mr_bernoulli_ratios[k] * factor;
     double next = exponent + 2 * (double)k + 1;
     factor *= next * (next + 1) * inverse_square;
   }

@@ -13,4 +13,8 @@ double mr_hurwitz_zeta(double exponent, double offset);
 // A derivative of the digamma function. NaN unless the order is a whole number above 0.
 double mr_higher_polygamma(double order, double x);
 
+// B(2 k) / (2 k)! for k from 1, where B gives Bernoulli's numbers.
+#define MR_BERNOULLI_COUNT 10
+extern const double mr_bernoulli_ratios[MR_BERNOULLI_COUNT];
+
 #endif
