@@ -10,10 +10,7 @@
 
 static bool needs_loop(const mr_op *op) {
   if (!mr_op_is_plain(op) || mr_element_count(op->results[0]) == 0) return false;
-  MR_FOR_EACH_OP (inner, op->regions[0]) {
-    if (!mr_op_fits_scalar_region(inner)) return true;
-  }
-  return false;
+  return !mr_region_is_scalar(op->regions[0]);
 }
 
 static mr_value *flatten(const mr_builder *builder, mr_value *value) {

@@ -68,6 +68,13 @@ bool mr_op_fits_scalar_region(const mr_op *op) {
          mr_opcode_has_trait(op->opcode, MR_INDEX_MAP | MR_TERMINATOR);
 }
 
+bool mr_region_is_scalar(const mr_block *region) {
+  MR_FOR_EACH_OP (op, region) {
+    if (!mr_op_fits_scalar_region(op)) return false;
+  }
+  return true;
+}
+
 bool mr_op_is_custom_call(const mr_op *op, const char *target) {
   return op->opcode == MR_OP_CUSTOM_CALL &&
          mr_get_text_is(op->attributes, "call_target_name", target);

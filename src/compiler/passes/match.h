@@ -23,6 +23,7 @@ bool mr_op_is_elementwise(const mr_op *op);
 
 // Whether the op may stand in a region that combines or compares scalars, in engine form.
 bool mr_op_fits_scalar_region(const mr_op *op);
+bool mr_region_is_scalar(const mr_block *region);  // Whether all its ops do.
 
 bool mr_op_is_custom_call(const mr_op *op, const char *target);
 

@@ -87,6 +87,8 @@ static mr_status refine_op(mr_module *module, mr_op *op) {
     mr_replace_with_block(&builder, op, taken, NULL);
     return MR_OK;
   }
+  MR_TRY(mr_respell_broadcasting(&builder, op));
+  if (!op->block) return MR_OK;
   MR_TRY(refine_regions(module, op));
   MR_TRY(mr_make_op_static(&builder, op));
   MR_TRY(mr_infer_shapes(module, op));

@@ -197,9 +197,16 @@ static mr_status respell_index_select(const mr_builder *builder, mr_op *op) {
                                              mr_axes_list(&sizes), mr_shape(op->results[0])));
 }
 
+// One with a dynamic result waits until the shapes are refined.
+static mr_status respell_unknown(const mr_builder *builder, mr_op *op) {
+  if (op->result_count != 1 || !mr_type_is_static(op->results[0]->type)) return MR_OK;
+  return mr_respell_broadcasting(builder, op);
+}
+
 static const mr_rule rules[] = {
     {"composite", MR_OP_COMPOSITE, mr_respell_composite},
     {"custom-call", MR_OP_CUSTOM_CALL, respell_custom_call},
+    {"broadcasting", MR_OP_UNKNOWN, respell_unknown},
     {"if", MR_OP_IF, respell_if},
     {"tan", MR_OP_CHLO_TAN, respell_tan},
     {"create-token", MR_OP_CREATE_TOKEN, respell_create_token},

@@ -2,10 +2,12 @@
 // from the sorted keys. Rows are along the last axis, to which the sorted one is moved.
 #include <math.h>
 
+#include "compiler/passes/match.h"
 #include "compiler/passes/sequences/comparator.h"
 #include "compiler/passes/sequences/keys.h"
 #include "compiler/passes/sequences/rows.h"
 #include "compiler/passes/sequences/rules.h"
+#include "compiler/passes/sequences/sort_in_loop.h"
 
 // Keys in order of significance, joined into as few words as will hold them.
 typedef struct key_words {
@@ -176,6 +178,7 @@ static mr_value *find_positions(const sort *sort) {
   const mr_builder *builder = sort->builder;
   mr_block *comparator = sort->op->regions[0];
   if (sort->criteria.count == 0) {
+    if (!mr_region_is_scalar(comparator)) return mr_order_in_loop(builder, comparator, sort->rows);
     mr_op *call = call_order_kernel(builder, "mr_order_by_comparator", sort->op->operand_count,
                                     sort->rows, sort->length);
     mr_op_add_region(builder->module, call, comparator);
