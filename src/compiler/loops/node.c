@@ -29,7 +29,8 @@ static uint64_t hash_node(const mr_node *node) {
 static bool nodes_equal(const mr_node *a, const mr_node *b) {
   if (a->kind != b->kind || a->type != b->type || a->bits != b->bits) return false;
   if (a->least != b->least || a->greatest != b->greatest) return false;
-  if (a->operand_count != b->operand_count || (a->name && strcmp(a->name, b->name) != 0)) return false;
+  if (a->operand_count != b->operand_count || (a->name && strcmp(a->name, b->name) != 0))
+    return false;
   for (int i = 0; i < a->operand_count; i++) {
     if (a->operands[i] != b->operands[i]) return false;
     if (a->coefficients && a->coefficients[i] != b->coefficients[i]) return false;
@@ -64,7 +65,8 @@ mr_node *mr_node_intern(mr_graph *graph, const mr_node *model) {
   mr_node *node = mr_arena_copy(graph->arena, model, sizeof *model);
   node->id = graph->node_count++;
   node->hash = hash;
-  if (count) node->operands = mr_arena_copy(graph->arena, model->operands, count * sizeof(mr_node *));
+  if (count)
+    node->operands = mr_arena_copy(graph->arena, model->operands, count * sizeof(mr_node *));
   if (model->coefficients) {
     node->coefficients = mr_arena_copy(graph->arena, model->coefficients, count * sizeof(int64_t));
   }
@@ -162,7 +164,8 @@ mr_node *mr_node_binary(mr_graph *graph, mr_node_kind kind, mr_node *left, mr_no
   if (same) return same;
   bool is_comparison = kind >= MR_NODE_EQUAL && kind <= MR_NODE_LESS_EQUAL;
   mr_node *operands[] = {left, right};
-  mr_node model = {kind, is_comparison ? MR_BOOL : left->type, .operand_count = 2, .operands = operands};
+  mr_node model = {kind, is_comparison ? MR_BOOL : left->type, .operand_count = 2,
+                   .operands = operands};
   return fold_or_intern(graph, &model);
 }
 

@@ -4,7 +4,7 @@
 #include "compiler/codegen/fusion/reduction.h"
 #include "kernels/kernel.h"
 
-enum { LARGEST_UNROLLED_SIZE = 400, MOST_UNROLLED_ITERATIONS = 2 * MR_SMALL_ELEMENTS };
+enum { LARGEST_UNROLLED_SIZE = 400, MOST_UNROLLED_ITERATIONS = MR_SMALL_ELEMENTS };
 
 static mr_expander create_expander(mr_arena *arena, const mr_op_role *roles,
                                    const mr_group *group) {

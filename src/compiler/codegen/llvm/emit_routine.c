@@ -7,6 +7,7 @@
 enum {
   CALL_WORDS = sizeof(mr_kernel_call) / sizeof(void *),
   LARGEST_SERIAL_COPY = 1 << 17,
+  LARGEST_UNFENCED_SIZE = 100,
 };
 
 static LLVMValueRef declare_routine(const mr_llvm_function *function, const mr_routine *routine) {
@@ -71,7 +72,15 @@ static void emit_unrolled(mr_frame *frame, const mr_fused *fused) {
                                                         : mr_frame_view(frame, value);
   }
   mr_emit_loops(scratch, frame->function, &fused->loops, views, (mr_loop_share){0});
+  for (int i = 0; i < fused->output_count; i++) {
+    if (views[i].is_in_memory) frame->unfenced_size += fused->loops.size;
+  }
   mr_arena_destroy(scratch);
+  // LLVM's time to order the accesses of a block grows faster than their number. This fence
+  // bounds that number, and is no instruction.
+  if (frame->unfenced_size < LARGEST_UNFENCED_SIZE) return;
+  mr_llvm.BuildFence(frame->function->builder, LLVMAtomicOrderingSequentiallyConsistent, true, "");
+  frame->unfenced_size = 0;
 }
 
 static void emit_loops_step(mr_frame *frame, const mr_step *step) {

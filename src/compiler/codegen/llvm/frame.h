@@ -13,8 +13,9 @@ typedef struct mr_frame {
   LLVMValueRef externals;
   LLVMValueRef memory;
   LLVMValueRef constants;
-  LLVMValueRef stack;  // Room for a kernel call's lists of pointers.
-  mr_map registers;    // From a value to its lanes.
+  LLVMValueRef stack;    // Room for a kernel call's lists of pointers.
+  mr_map registers;      // From a value to its lanes.
+  double unfenced_size;  // Of the unrolled code that has written to memory since the last fence.
 } mr_frame;
 
 typedef MR_LIST(LLVMValueRef) mr_llvm_values;

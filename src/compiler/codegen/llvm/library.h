@@ -29,6 +29,7 @@
   X(BuildFCmp)                       \
   X(BuildFNeg)                       \
   X(BuildFPCast)                     \
+  X(BuildFence)                      \
   X(BuildFreeze)                     \
   X(BuildGEP2)                       \
   X(BuildICmp)                       \
