@@ -17,7 +17,6 @@ typedef struct mr_pjrt_state {
   // Code is reused only by a plugin of the same build, and a CPU's only on the same kind of CPU.
   uint64_t identity;
   uint64_t target;  // Stands for the kind of device.
-  atomic_bool has_warned_of_subnormals;
   // While an executable is being adopted, the program that needs no loading.
   pthread_mutex_t adoption_mutex;
   _Atomic(const mr_device_program *) adopted_program;

@@ -8,6 +8,7 @@
 #include "backends/pjrt/lowering/lower.h"
 #include "base/hash.h"
 #include "compiler/progress.h"
+#include "runtime/types.h"
 
 static uint64_t identify_target(const mr_client *client) {
   const mr_pjrt_state *state = mr_pjrt_state_of(client);
@@ -16,23 +17,22 @@ static uint64_t identify_target(const mr_client *client) {
   return flags ? mr_hash_combine(hash, mr_hash_bytes(flags, strlen(flags))) : hash;
 }
 
+static mr_status check_options(const mr_client *client, const mr_compile_options *options) {
+  (void)client;
+  if (!mr_find_option(options->overrides, options->override_count, "keep_subnormals")) return MR_OK;
+  return mr_status_create(MR_UNIMPLEMENTED,
+                          "a PJRT plugin cannot be told to keep subnormal numbers");
+}
+
 static mr_bytes write_overrides(const mr_compilation *compilation) {
   const mr_compile_options *options = &compilation->image->options;
-  mr_client *client = compilation->client;
   mr_writer message = {.arena = compilation->scratch};
   if (options->cuda_directory && *options->cuda_directory) {
     mr_pjrt_write_override(&message, &(mr_option){"xla_gpu_cuda_data_dir", MR_OPTION_TEXT,
                                                   .text = options->cuda_directory});
   }
   for (size_t i = 0; i < options->override_count; i++) {
-    const mr_option *option = &options->overrides[i];
-    if (strcmp(option->name, "keep_subnormals") != 0) {
-      mr_pjrt_write_override(&message, option);
-    } else if (option->integer &&
-               !atomic_exchange(&mr_pjrt_state_of(client)->has_warned_of_subnormals, true)) {
-      mr_log(&client->logger, MR_LOG_BACKEND, MR_LOG_WARNING,
-             "a PJRT plugin cannot be told to keep subnormal numbers, and may flush them");
-    }
+    mr_pjrt_write_override(&message, &options->overrides[i]);
   }
   return (mr_bytes){message.data, message.size};
 }
@@ -119,6 +119,7 @@ static mr_status compile(mr_compilation *compilation, mr_module *module,
 }
 
 const mr_compiler_vtable mr_pjrt_compiler = {
+    .check_options = check_options,
     .identify_target = identify_target,
     .compile = compile,
 };
