@@ -16,6 +16,7 @@ const mr_backend_vtable mr_pjrt_backend = {
     .free = mr_pjrt_free,
     .address = mr_pjrt_address,
     .get_statistics = mr_pjrt_get_statistics,
+    .check = mr_pjrt_check,
     .load = mr_pjrt_load,
     .unload = mr_pjrt_unload,
     .run = mr_pjrt_run,

@@ -159,14 +159,25 @@ static mr_status check_devices(const PJRT_Api *api, PJRT_LoadedExecutable *execu
   return MR_OK;
 }
 
-static mr_status deserialize(const mr_pjrt_state *state, mr_arena *scratch,
-                             const mr_pjrt_code *code, mr_device *const *devices, int count,
-                             PJRT_LoadedExecutable **out_executable) {
-  if (!code->serialized.size) return mr_pjrt_lacks("serialized form of the executable");
+static mr_status check_serialized(const mr_pjrt_state *state, const mr_pjrt_code *code) {
+  if (!code->serialized.size) {
+    return mr_status_create(MR_UNIMPLEMENTED, "the plugin cannot serialize executables");
+  }
   if (code->identity != (int64_t)state->identity) {
     return mr_status_create(MR_FAILED_PRECONDITION,
                             "the code is from another build of the plugin, or for another CPU");
   }
+  return MR_OK;
+}
+
+mr_status mr_pjrt_code_check(const mr_client *client, const mr_pjrt_code *code) {
+  return code->bytecode.size ? MR_OK : check_serialized(mr_pjrt_state_of(client), code);
+}
+
+static mr_status deserialize(const mr_pjrt_state *state, mr_arena *scratch,
+                             const mr_pjrt_code *code, mr_device *const *devices, int count,
+                             PJRT_LoadedExecutable **out_executable) {
+  MR_TRY(check_serialized(state, code));
   // An adopted program was compiled with options that only it knows.
   mr_writer options =
       code->bytecode.size ? write_options(scratch, code, devices, count) : (mr_writer){0};

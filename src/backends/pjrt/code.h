@@ -30,6 +30,9 @@ mr_status mr_pjrt_compile_loaded(const mr_client *client, mr_arena *scratch,
                                  const mr_pjrt_code *code, mr_device *const *devices, int count,
                                  PJRT_LoadedExecutable **out_executable);
 
+// MR_OK unless it is known that the client cannot load it.
+mr_status mr_pjrt_code_check(const mr_client *client, const mr_pjrt_code *code);
+
 // Loads the serialized form where it can, and otherwise compiles.
 mr_status mr_pjrt_code_load(const mr_client *client, mr_arena *scratch, const mr_pjrt_code *code,
                             mr_device *const *devices, int count,

@@ -27,6 +27,10 @@ static mr_status check_options(const mr_client *client, const mr_compile_options
 static mr_bytes write_overrides(const mr_compilation *compilation) {
   const mr_compile_options *options = &compilation->image->options;
   mr_writer message = {.arena = compilation->scratch};
+  // Left to itself, XLA's CPU compiler loses NaNs in minimum and maximum.
+  if (strcmp(compilation->client->platform_name, "cpu") == 0) {
+    mr_pjrt_write_override(&message, &(mr_option){"xla_cpu_enable_fast_min_max", MR_OPTION_BOOL});
+  }
   if (options->cuda_directory && *options->cuda_directory) {
     mr_pjrt_write_override(&message, &(mr_option){"xla_gpu_cuda_data_dir", MR_OPTION_TEXT,
                                                   .text = options->cuda_directory});

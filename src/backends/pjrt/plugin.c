@@ -23,7 +23,25 @@ mr_status mr_pjrt_take_error(const PJRT_Api *api, PJRT_Error *error) {
   return status;
 }
 
-mr_status mr_pjrt_lacks(const char *function) {
+static bool has_forked;
+
+static void note_fork(void) {
+  has_forked = true;
+}
+
+static void watch_for_forks(void) {
+  pthread_atfork(NULL, NULL, note_fork);
+}
+
+bool mr_pjrt_has_forked(void) {
+  return has_forked;
+}
+
+mr_status mr_pjrt_refuse_call(const char *function) {
+  if (has_forked) {
+    return mr_status_create(MR_FAILED_PRECONDITION,
+                            "a PJRT plugin cannot be used after a fork; start the process anew");
+  }
   return mr_status_create(MR_UNIMPLEMENTED, "the plugin has no %s", function);
 }
 
@@ -40,7 +58,9 @@ mr_status mr_pjrt_take_event(const PJRT_Api *api, PJRT_Event *event) {
   return status;
 }
 
-mr_status mr_pjrt_check_api(const PJRT_Api *api) {
+mr_status mr_pjrt_admit_api(const PJRT_Api *api) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_for_forks);
   if (!api || !MR_PJRT_HAS(api, Error_Destroy) || !MR_PJRT_HAS(api, Error_Message) ||
       !MR_PJRT_HAS(api, Error_GetCode)) {
     return mr_status_create(MR_INVALID_ARGUMENT, "its table of PJRT functions is empty");
@@ -85,7 +105,7 @@ mr_status mr_pjrt_open_plugin(const char *path, const PJRT_Api **out_api) {
                             "%s is a library, but not a PJRT plugin: it has no GetPjrtApi", path);
   }
   *out_api = get_api();
-  MR_TRY_IN(mr_pjrt_check_api(*out_api), "%s", path);
+  MR_TRY_IN(mr_pjrt_admit_api(*out_api), "%s", path);
   MR_TRY_IN(initialize_once(*out_api), "initialising %s", path);
   return MR_OK;
 }

@@ -17,9 +17,10 @@
   (offsetof(PJRT_Api, PJRT_##name) < (api)->struct_size && (api)->PJRT_##name)
 
 // Calls PJRT_`name`, and gives an mr_status.
-#define MR_PJRT_CALL(api, name, arguments)                                         \
-  (MR_PJRT_HAS(api, name) ? mr_pjrt_take_error(api, (api)->PJRT_##name(arguments)) \
-                          : mr_pjrt_lacks("PJRT_" #name))
+#define MR_PJRT_CALL(api, name, arguments)                      \
+  (MR_PJRT_HAS(api, name) && !mr_pjrt_has_forked()              \
+       ? mr_pjrt_take_error(api, (api)->PJRT_##name(arguments)) \
+       : mr_pjrt_refuse_call("PJRT_" #name))
 
 // For a function that releases something, and whose failure nobody could act on.
 #define MR_PJRT_RELEASE(api, name, ...) \
@@ -28,13 +29,15 @@
 // Loads and initialises the plugin, which then stays until the process ends.
 mr_status mr_pjrt_open_plugin(const char *path, const PJRT_Api **out_api);
 
-// Whether this build can call through the table.
-mr_status mr_pjrt_check_api(const PJRT_Api *api);
+// Checks that this build can call through the table. It comes before any call.
+mr_status mr_pjrt_admit_api(const PJRT_Api *api);
 
 // Takes `error`, which may be NULL.
 mr_status mr_pjrt_take_error(const PJRT_Api *api, PJRT_Error *error);
 
-mr_status mr_pjrt_lacks(const char *function);
+// A plugin's threads do not survive a fork, so in the child any call might wait for ever.
+bool mr_pjrt_has_forked(void);
+mr_status mr_pjrt_refuse_call(const char *function);
 
 // Takes `status`, and says what is missing if the plugin answered "unimplemented".
 mr_status mr_pjrt_name_gap(mr_status status, const char *feature);

@@ -12,6 +12,22 @@ typedef struct loading {
   mr_pjrt_program *loaded;
 } loading;
 
+static mr_status check_guarded(void *request) {
+  const loading *work = request;
+  mr_pjrt_code code;
+  MR_TRY(mr_pjrt_code_unpack(work->program.arena, work->program.description->code, &code));
+  return mr_pjrt_code_check(work->client, &code);
+}
+
+mr_status mr_pjrt_check(mr_client *client, const mr_device_program *program) {
+  if (mr_pjrt_state_of(client)->adopted_program == program) return MR_OK;
+  loading work = {client, .program = {mr_arena_create(client->allocator), program}};
+  if (!work.program.arena) return mr_status_out_of_memory();
+  mr_status status = mr_guard(check_guarded, &work);
+  mr_arena_destroy(work.program.arena);
+  return status;
+}
+
 static mr_status load_guarded(void *request) {
   loading *work = request;
   mr_pjrt_state *state = mr_pjrt_state_of(work->client);

@@ -12,6 +12,7 @@ typedef struct mr_pjrt_program {
 } mr_pjrt_program;
 
 // These are the back end's table's. What is loaded is an mr_pjrt_program.
+mr_status mr_pjrt_check(mr_client *client, const mr_device_program *program);
 mr_status mr_pjrt_load(mr_client *client, const mr_device_program *program,
                        mr_device *const *devices, int device_count, void **out_loaded);
 void mr_pjrt_unload(mr_client *client, void *loaded);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "backends/pjrt/client.h"
@@ -196,6 +197,17 @@ static void test_aligned_data_is_borrowed_in_place(void) {
   assert_int_equal(releases, 1);
 }
 
+static void test_a_forked_child_gets_an_error_and_does_not_hang(void) {
+  mr_array *x = api_vector(open_named("pjrt:cpu"), 0, FLOATS(1));
+  pid_t child = fork();
+  float value = 0;
+  if (child == 0) _exit(mr_status_get_code(mr_array_to_host(x, &value, sizeof value)));
+  int outcome = 0;
+  assert_int_equal(waitpid(child, &outcome, 0), child);
+  assert_int_equal(WEXITSTATUS(outcome), MR_FAILED_PRECONDITION);
+  assert_vector(x, 1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       api_test(test_versions_are_reported),
@@ -207,6 +219,7 @@ int main(void) {
       api_test(test_what_the_plugin_lacks_is_a_clear_error),
       api_test(test_saved_code_is_reused_only_by_the_plugin_that_made_it),
       api_test(test_aligned_data_is_borrowed_in_place),
+      api_test(test_a_forked_child_gets_an_error_and_does_not_hang),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,6 +56,7 @@ def test_real_functions(tmp_path, element):
     y = random.permutation(x)
     calls = [(name, [0]) for name in UNARY]
     calls += [("chlo.next_after", [0, 1]), ("stablehlo.fma", [0, 1, 2])]
+    calls += [(f"stablehlo.{name}", [i, 1 - i]) for name in ("maximum", "minimum") for i in (0, 1)]
     # The third cancels the product, which shows whether that was rounded.
     with np.errstate(invalid="ignore"):
         inputs = [x.astype(dtype), y.astype(dtype), -(x * y).astype(dtype)]
@@ -83,8 +84,10 @@ def test_complex_functions(tmp_path):
     random = np.random.default_rng(1)
     z = (random.normal(size=64) + 1j * random.normal(size=64)).astype(np.complex64)
     names = ["acos", "acosh", "asin", "asinh", "atan", "atanh", "conj", "cosh", "sinh", "square"]
-    text = elementwise_program("complex<f32>", 64, [(f"chlo.{name}", [0]) for name in names])
-    for actual, expected in run_on_both(tmp_path, text, [z, z, z]):
+    calls = [(f"chlo.{name}", [0]) for name in names]
+    calls += [("stablehlo.cbrt", [0]), ("stablehlo.maximum", [0, 1]), ("stablehlo.minimum", [0, 1])]
+    text = elementwise_program("complex<f32>", 64, calls)
+    for actual, expected in run_on_both(tmp_path, text, [z, z.conj(), z]):
         np.testing.assert_allclose(actual, expected, rtol=8 * np.finfo(np.float32).eps)
 
 
@@ -107,3 +110,12 @@ def test_top_k_is_stable(tmp_path):
     x = np.array([[1, 7, 7, 2, 7], [-0.0, np.nan, 0, -1, -np.inf]], np.float32)
     for actual, expected in run_on_both(tmp_path, text, [x]):
         np.testing.assert_array_equal(actual, expected)
+
+
+def test_booleans_are_bitcast(tmp_path):
+    text = """func.func @main(%x: tensor<8xi1>) -> tensor<ui8> {
+      %0 = stablehlo.bitcast_convert %x : (tensor<8xi1>) -> tensor<ui8>
+      return %0 : tensor<ui8>
+    }"""
+    [(actual, _)] = run_on_both(tmp_path, text, [np.array([1, 0, 1, 0, 0, 0, 0, 1], bool)])
+    assert actual == 0b10000101

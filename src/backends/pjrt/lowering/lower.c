@@ -21,12 +21,37 @@ static bool is_before(const mr_stablehlo_version *version, int minor) {
   return version->major < 1 || (version->major == 1 && version->minor < minor);
 }
 
-static bool has_op(const mr_block *block, mr_opcode opcode) {
+// The first op for which `is_wanted` holds, or NULL.
+static const mr_op *find_op(const mr_block *block, bool (*is_wanted)(const mr_op *op)) {
   for (const mr_op *op = block->first; op; op = op->next) {
-    if (op->opcode == opcode) return true;
+    if (is_wanted(op)) return op;
     for (int i = 0; i < op->region_count; i++) {
-      if (has_op(op->regions[i], opcode)) return true;
+      const mr_op *found = find_op(op->regions[i], is_wanted);
+      if (found) return found;
     }
+  }
+  return NULL;
+}
+
+static bool is_scan(const mr_op *op) {
+  return op->opcode == MR_OP_CHLO_SCAN;
+}
+
+static bool is_ragged_dot(const mr_op *op) {
+  return op->opcode == MR_OP_RAGGED_DOT;
+}
+
+// XLA has no bitcast of booleans, nor one that regroups complex numbers.
+static bool is_odd_bitcast(const mr_op *op) {
+  if (op->opcode != MR_OP_BITCAST_CONVERT) return false;
+  mr_element_type from = op->operands[0]->type->element;
+  mr_element_type to = op->results[0]->type->element;
+  return from == MR_BOOL || to == MR_BOOL || mr_is_complex(from) || mr_is_complex(to);
+}
+
+static bool makes_six_bit_floats(const mr_op *op) {
+  for (int i = 0; i < op->result_count; i++) {
+    if (mr_traits(op->results[i]->type->element)->bits == 6) return true;
   }
   return false;
 }
@@ -64,6 +89,10 @@ static mr_status lower_top_k(const mr_builder *builder, mr_op *op) {
 static bool needs_formula(const mr_op *op, const mr_stablehlo_version *version) {
   for (size_t i = 0; i < MR_COUNT_OF(late_ops); i++) {
     if (op->opcode == late_ops[i].opcode) return is_before(version, late_ops[i].since);
+  }
+  // XLA lacks these on complex numbers, or orders them by their real parts alone.
+  if (op->opcode == MR_OP_CBRT || op->opcode == MR_OP_MAXIMUM || op->opcode == MR_OP_MINIMUM) {
+    return mr_is_complex(op->results[0]->type->element);
   }
   return strncmp(op->name, "chlo.", 5) == 0 && mr_opcode_has_trait(op->opcode, MR_ELEMENTWISE);
 }
@@ -154,8 +183,11 @@ static mr_status expand(mr_module *module) {
   MR_TRY(mr_lower_custom_calls(module));
   MR_TRY(mr_lower_quantized(module));
   MR_TRY(mr_lower_einsum(module));
-  if (has_op(body, MR_OP_CHLO_SCAN)) MR_TRY(mr_lower_regions(module));
-  if (has_op(body, MR_OP_RAGGED_DOT)) MR_TRY(mr_lower_dot_forms(module));
+  if (find_op(body, is_scan)) MR_TRY(mr_lower_regions(module));
+  if (find_op(body, is_ragged_dot)) MR_TRY(mr_lower_dot_forms(module));
+  if (find_op(body, is_odd_bitcast)) MR_TRY(mr_lower_bitcasts(module));
+  const mr_op *refused = find_op(body, makes_six_bit_floats);
+  if (refused) return mr_op_error(refused, MR_UNIMPLEMENTED, "PJRT has no floats of 6 bits");
   return MR_OK;
 }
 
