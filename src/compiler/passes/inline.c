@@ -1,4 +1,5 @@
 // Inlines every call and composite, and drops the functions that nothing refers to any more.
+#include "compiler/passes/match.h"
 #include "compiler/passes/respell.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
@@ -94,6 +95,20 @@ static mr_value *constrain(const mr_builder *builder, mr_value *value,
   return value;
 }
 
+// A sharding on the call itself has an entry for each result, so an op with as many carries it.
+static mr_value **keep_call_sharding(inliner *inliner, const mr_builder *builder, const mr_op *call,
+                                     mr_value **results) {
+  static const char *const names[] = {"sdy.sharding", "mhlo.sharding"};
+  int count = call->result_count;
+  const mr_type **types = MR_NEW_ARRAY(inliner->scratch, const mr_type *, count);
+  for (int i = 0; i < count; i++) types[i] = results[i]->type;
+  mr_op *barrier = mr_build_op(builder, MR_OP_OPTIMIZATION_BARRIER, count, results, count, types);
+  for (size_t i = 0; i < MR_COUNT_OF(names); i++) {
+    mr_op_set_attribute(builder->module, barrier, names[i], mr_get(call->attributes, names[i]));
+  }
+  return barrier->results;
+}
+
 static void inline_call(inliner *inliner, const mr_builder *builder, mr_op *call) {
   const mr_function *callee = mr_module_find_function(inliner->module, callee_name(call));
   mr_value **arguments = MR_NEW_ARRAY(inliner->scratch, mr_value *, call->operand_count);
@@ -104,6 +119,9 @@ static void inline_call(inliner *inliner, const mr_builder *builder, mr_op *call
   mr_build_inlined(builder, callee->body, arguments, results);
   for (int i = 0; i < call->result_count; i++) {
     results[i] = constrain(builder, results[i], callee->results.items[i].attributes);
+  }
+  if (mr_op_is_pinned(call) && call->result_count) {
+    results = keep_call_sharding(inliner, builder, call, results);
   }
   mr_op_replace(call, results);
 }

@@ -28,7 +28,7 @@ typedef struct link {
   int operand_count;
   int directions;
   stage first_stage;
-  bool is_broadcast;
+  mr_opcode opcode;
   bool is_queued;
 } link;
 
@@ -36,7 +36,7 @@ typedef struct link {
 typedef struct offer {
   mr_split split;
   bool is_final;   // Two of them part ways after it.
-  int64_t weight;  // The size of the largest tensor that has it.
+  int64_t weight;  // Of the heaviest tensor that has it.
 } offer;
 
 typedef struct propagator {
@@ -155,7 +155,7 @@ static mr_status link_by_rule(propagator *propagator, const mr_op *op) {
   bool keeps_elements =
       mr_op_is_elementwise(op) || op->opcode == MR_OP_RESHAPE || op->opcode == MR_OP_TRANSPOSE;
   link->first_stage = keeps_elements ? STAGE_SAME_ELEMENTS : STAGE_FREE_FACTORS;
-  link->is_broadcast = op->opcode == MR_OP_BROADCAST_IN_DIM;
+  link->opcode = op->opcode;
   return MR_OK;
 }
 
@@ -239,6 +239,13 @@ static void merge_offer(offer *offer, mr_split split, int64_t weight) {
   offer->weight = mr_max(offer->weight, weight);
 }
 
+// A larger tensor is dearer to reshard, so its splits win. But the indices of a gather, small as
+// they are, say how the batch is split for all that follows a table of embeddings.
+static int64_t weight_of(const link *link, int tensor) {
+  if (link->opcode == MR_OP_GATHER && tensor == 1) return INT64_MAX;
+  return mr_integers_product(link->slots[tensor]->shape);
+}
+
 // Returns how many factors have something to offer, and orders those from the heaviest.
 static int collect_offers(propagator *propagator, const link *link) {
   const mr_factor_rule *rule = link->rule;
@@ -252,7 +259,7 @@ static int collect_offers(propagator *propagator, const link *link) {
       if (is_dormant(propagator, slot, place.axis)) continue;
       mr_split split;
       mr_project_split(propagator->grid, rule, place, &slot->tiling, &split);
-      merge_offer(&offers[place.factor], split, mr_integers_product(slot->shape));
+      merge_offer(&offers[place.factor], split, weight_of(link, tensor));
     }
   }
   int count = 0;
@@ -297,8 +304,9 @@ static bool take_offer(const propagator *propagator, const mr_factor_rule *rule,
 static void follow_link(propagator *propagator, const link *link) {
   const mr_factor_rule *rule = link->rule;
   int offer_count = collect_offers(propagator, link);
-  int directions =
-      link->is_broadcast && propagator->stage < STAGE_BROADCASTS ? BACKWARD : link->directions;
+  bool is_held_back =
+      link->opcode == MR_OP_BROADCAST_IN_DIM && propagator->stage < STAGE_BROADCASTS;
+  int directions = is_held_back ? BACKWARD : link->directions;
   for (int tensor = 0; offer_count && tensor < rule->tensor_count; tensor++) {
     if (!(directions & (tensor < link->operand_count ? BACKWARD : FORWARD))) continue;
     mr_tiling_slot *slot = link->slots[tensor];
