@@ -9,21 +9,23 @@ TOKENS ?= 40
 MAIN_PYTHON := .venv/jax-0.10/bin/python
 NEWEST_PYTHON = $(lastword $(MAIN_PYTHON) $(shell ls .venv/jax-0.12/bin/python 2>/dev/null))
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+TESTS_OFF_IF_NEW = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DMESHRUN_BUILD_TESTS=OFF)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
 export MESHRUN = $(abspath $(BUILD))/meshrun
 export PROMPT
 
 .NOTPARALLEL:
-.PHONY: all demo test sanitize bench lint format gpt2 clean environment environments test-packages
+.PHONY: all demo test conformance sanitize bench lint format gpt2 clean
+.PHONY: environment environments test-packages
 
 all: environment
-	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=OFF
+	@$(CONFIGURE) $(TESTS_OFF_IF_NEW)
 	@$(COMPILE)
 
 demo:
 	@scripts/install_packages.sh core
-	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=OFF
+	@$(CONFIGURE) $(TESTS_OFF_IF_NEW)
 	@$(COMPILE) --target meshrun_cli first_program
 	$(BUILD)/examples/first_program examples/first_program/fit_line.jaxexport
 	$(BUILD)/meshrun run examples/first_program/fit_line.jaxexport '[0,1,2,3]' '[1,3,5,7]'
@@ -32,6 +34,12 @@ test: environments test-packages
 	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON
 	@$(COMPILE)
 	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD) .venv/jax-*/bin/python
+
+conformance: all environments
+	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_harnesses.py
+	@scripts/make_environment.sh libraries 3.12 optional
+	[ ! -d .venv/libraries ] || \
+	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py
 
 sanitize: override BUILD := $(BUILD)-sanitize
 sanitize: environment test-packages

@@ -32,5 +32,5 @@ apt_get() {
 echo "Installing$missing"
 apt_get -qq update || true # One broken source need not stop the installation.
 # shellcheck disable=SC2086
-apt_get -qq -y -o DPkg::Lock::Timeout=300 install --no-install-recommends $missing ||
+apt_get -qq -y -o DPkg::Lock::Timeout=300 install --no-install-recommends $missing >/dev/null ||
   echo "Could not install these. If a step fails, install them or their equivalents:$missing" >&2

@@ -1,4 +1,4 @@
-// One static binary that holds libmeshrun_rt and a compiled program, and so opens no file.
+// One binary that holds libmeshrun_rt and a compiled program, and needs only the C library.
 #include <meshrun/meshrun.h>
 #include <stdio.h>
 

@@ -72,7 +72,7 @@ def make_cache(config: Config, length: Any) -> Cache:
 
 
 def prefill(config: Config, weights: Weights, tokens: jax.Array) -> tuple[jax.Array, Cache]:
-    """Reads a prompt, and returns the next token's logits and a cache of the model's full length."""
+    """Reads a prompt, and returns the next token's logits and a cache of full length."""
     logits, cache = decode(config, weights, tokens, 0, make_cache(config, tokens.shape[0]))
     padding = (0, 0), (0, config["n_positions"] - tokens.shape[0]), (0, 0)
     return logits, jax.tree.map(lambda part: jnp.pad(part, padding), cache)

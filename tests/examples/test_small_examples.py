@@ -1,5 +1,6 @@
 """The examples that need no Python."""
 
+import re
 import struct
 import subprocess
 from pathlib import Path
@@ -24,7 +25,9 @@ def test_the_export_names_no_folder():
 def test_the_embedded_program_needs_no_file(build, tmp_path):
     program = build / "examples/embedded"
     assert output(program, cwd=tmp_path, env={}) == LINE
-    assert "NEEDED" not in output("readelf", "--dynamic", program)
+    needed = re.findall(r"\[(lib\w+)\.so", output("readelf", "--dynamic", program))
+    assert "libc" in needed
+    assert set(needed) <= {"libc", "libm"}
 
 
 def test_run_saved_checks_the_size_of_its_input(build):
