@@ -21,13 +21,12 @@ static mr_status make_results(benchmark *test) {
   test->results = (mr_array **)allocate((size_t)signature->result_count, sizeof *test->results);
   for (int i = 0; i < signature->result_count; i++) {
     const mr_parameter *result = signature->results[i];
-    mr_memory *memory = NULL;
-    TRY(mr_device_find_memory(mr_executable_device(work->executable, 0), result->memory_kind,
-                              &memory));
     if (result->alias >= 0) {
       test->results[i] = work->inputs.arrays[result->alias];
     } else {
-      TRY(mr_array_create(memory, result->type, &test->results[i]));
+      const mr_sharding *sharding = mr_executable_result_sharding(work->executable, i);
+      TRY(mr_array_from_host_sharded(work->client, sharding, result->type, NULL,
+                                     &test->results[i]));
     }
     test->result_count++;
   }

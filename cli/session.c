@@ -121,6 +121,19 @@ static mr_status specialize(session *work, const mr_array_type *types) {
   return MR_OK;
 }
 
+// Each input moves to where the executable expects it.
+static mr_status place_inputs(session *work) {
+  if (mr_executable_device_count(work->executable) == 1) return MR_OK;
+  for (int i = 0; i < work->inputs.argument_count; i++) {
+    const mr_sharding *sharding = mr_executable_argument_sharding(work->executable, i);
+    mr_array *placed = NULL;
+    TRY(mr_array_reshard(work->inputs.arrays[i], sharding, MR_COPY_DONATE, &placed));
+    mr_array_destroy(work->inputs.arrays[i]);
+    work->inputs.arrays[i] = placed;
+  }
+  return MR_OK;
+}
+
 mr_status prepare_call(session *work, bool is_benchmark) {
   TRY(read_program(work, false));
   TRY(open_client(work, false));
@@ -136,7 +149,7 @@ mr_status prepare_call(session *work, bool is_benchmark) {
   mr_array_type *types = input_types(&work->inputs);
   mr_status status = work->executable ? specialize(work, types) : make_executable(work, types);
   free(types);
-  return status;
+  return status ? status : as_failure(place_inputs(work));
 }
 
 mr_status end_session(session *work, mr_status status) {

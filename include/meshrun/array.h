@@ -6,6 +6,7 @@
 #ifndef MESHRUN_ARRAY_H
 #define MESHRUN_ARRAY_H
 
+#include "meshrun/sharding.h"
 #include "meshrun/types.h"
 
 // An array of zeros.
@@ -64,8 +65,36 @@ typedef enum mr_copy_mode {
   MR_COPY_DONATE   // The source is deleted, and within one memory its data moves.
 } mr_copy_mode;
 
-// To any memory of the same client.
+// To any memory of the same client. A sharded array is gathered there.
 MR_API mr_status mr_array_copy(mr_array *array, mr_memory *memory, mr_copy_mode mode,
                                mr_array **out_array);
+
+// Global arrays, which have a shard on each device of a sharding. Only the shards of addressable
+// devices exist, in the order of their positions. All the functions above take them too, but for
+// mr_array_data, which needs a single shard.
+
+// Copies each device's part of `data`, the whole array, before it returns. NULL `data` is zeros.
+MR_API mr_status mr_array_from_host_sharded(mr_client *client, const mr_sharding *sharding,
+                                            mr_array_type type, const void *data,
+                                            mr_array **out_array);
+
+// Shares the data of `shards`: for each addressable device of the sharding, in any order, an array
+// of the shard shape on that device alone. They stay valid, and must still be destroyed.
+MR_API mr_status mr_array_assemble(const mr_sharding *sharding, mr_array_type type,
+                                   mr_array *const *shards, int shard_count, mr_array **out_array);
+
+MR_API int mr_array_shard_count(const mr_array *array);
+
+// An array on one device that shares the data of a shard. `out_position` may be NULL.
+MR_API mr_status mr_array_get_shard(mr_array *array, int index, mr_array **out_shard,
+                                    int *out_position);
+
+// The caller releases it. An array that was made in one memory has that device's alone.
+MR_API mr_status mr_array_get_sharding(const mr_array *array, mr_sharding **out_sharding);
+
+// To any sharding over the client's devices: another layout, mesh or memory kind. The mode applies
+// to each shard that is already as it should be.
+MR_API mr_status mr_array_reshard(mr_array *array, const mr_sharding *sharding, mr_copy_mode mode,
+                                  mr_array **out_array);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "meshrun/compile.h"
 #include "meshrun/cost.h"
+#include "meshrun/sharding.h"
 #include "meshrun/signature.h"
 
 // Calls in flight finish, and their results stay valid.
@@ -45,6 +46,13 @@ MR_API const char *mr_executable_release(const mr_executable *executable);
 MR_API const mr_memory_statistics *mr_executable_memory(const mr_executable *executable);
 MR_API const mr_cost *mr_executable_cost(const mr_executable *executable);
 MR_API const char *mr_executable_text(const mr_executable *executable);
+
+// Where a call expects an argument and leaves a result, whether the program stated that or the
+// partitioner chose it. NULL past the last one, and while the shapes are symbolic. An array that
+// differs between replicas has a manual axis over them.
+MR_API const mr_sharding *mr_executable_argument_sharding(const mr_executable *executable,
+                                                          int index);
+MR_API const mr_sharding *mr_executable_result_sharding(const mr_executable *executable, int index);
 
 MR_API bool mr_executable_is_loaded(const mr_executable *executable);
 MR_API mr_client *mr_executable_client(const mr_executable *executable);  // NULL if not loaded.

@@ -18,6 +18,7 @@
 #include "meshrun/pipeline.h"
 #include "meshrun/pjrt.h"
 #include "meshrun/program.h"
+#include "meshrun/sharding.h"
 #include "meshrun/signature.h"
 #include "meshrun/status.h"
 #include "meshrun/tensor_file.h"

@@ -55,10 +55,14 @@ static int64_t cgroup_limit(void) {
   return limit;
 }
 
-int mr_default_thread_count(void) {
+int mr_core_count(void) {
   cpu_set_t allowed;
   int64_t count = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
                       ? CPU_COUNT(&allowed)
                       : sysconf(_SC_NPROCESSORS_ONLN);
-  return (int)mr_max(1, mr_min(count, cgroup_limit()));
+  return (int)mr_max(1, count);
+}
+
+int mr_default_thread_count(void) {
+  return (int)mr_max(1, mr_min(mr_core_count(), cgroup_limit()));
 }

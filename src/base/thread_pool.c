@@ -20,8 +20,8 @@
 #include <unistd.h>
 
 #include "base/allocator.h"
-#include "base/clock.h"
 #include "base/macros.h"
+#include "base/waiter.h"
 
 // The gate's bits: the workers inside, two flags, and above them a count of the loops so far.
 enum {
@@ -31,9 +31,7 @@ enum {
   GATE_LOOP = 1 << 14,
 };
 
-// Waking a sleeper costs tens of microseconds, so a waiter first spins, then offers its core to
-// other threads for long enough to bridge the serial steps of a program, and only then sleeps.
-enum { SPINS = 512, YIELD_NANOSECONDS = 200000, NAP_NANOSECONDS = 20000 };
+enum { NAP_NANOSECONDS = 20000 };
 
 enum { WORKER_STACK_BYTES = 8 << 20 };
 
@@ -98,29 +96,6 @@ static void set_float_mode(uint64_t mode) {
 #endif
 }
 
-typedef struct waiter {
-  int spins;
-  int64_t deadline;
-} waiter;
-
-// Lets a moment pass. Returns false once it is time to sleep instead.
-static bool wait_briefly(waiter *waiter) {
-  if (waiter->spins < SPINS) {
-    waiter->spins++;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-    return true;
-  }
-  int64_t now = mr_clock_now();
-  if (!waiter->deadline) waiter->deadline = now + YIELD_NANOSECONDS;
-  if (now > waiter->deadline) return false;
-  sched_yield();
-  return true;
-}
-
 static void wake_workers(mr_thread_pool *pool, int count) {
   syscall(SYS_futex, &pool->gate, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
 }
@@ -163,12 +138,12 @@ static void *run_worker(void *argument) {
   pool_thread *self = argument;
   mr_thread_pool *pool = self->pool;
   unsigned last_loop = UINT_MAX;
-  waiter idle = {0};
+  mr_waiter idle = {0};
   for (;;) {
     unsigned gate = atomic_load_explicit(&pool->gate, memory_order_relaxed);
     if (gate & GATE_STOP) return NULL;
     if (gate / GATE_LOOP == last_loop) {
-      if (!wait_briefly(&idle)) sleep_at_gate(pool, gate);
+      if (!mr_wait_briefly(&idle)) sleep_at_gate(pool, gate);
       continue;
     }
     if (gate & GATE_OPEN) {
@@ -179,7 +154,7 @@ static void *run_worker(void *argument) {
       atomic_fetch_sub(&pool->gate, 1);
     }
     last_loop = gate / GATE_LOOP;
-    idle = (waiter){0};
+    idle = (mr_waiter){0};
   }
 }
 
@@ -268,9 +243,9 @@ static void open_gate(mr_thread_pool *pool, const parallel_loop *loop) {
 
 static void close_gate(mr_thread_pool *pool) {
   unsigned gate = atomic_fetch_sub(&pool->gate, GATE_OPEN);
-  waiter finishing = {0};
+  mr_waiter finishing = {0};
   while (gate & GATE_INSIDE) {
-    if (!wait_briefly(&finishing)) nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
+    if (!mr_wait_briefly(&finishing)) nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
     gate = atomic_load_explicit(&pool->gate, memory_order_acquire);
   }
 }

@@ -12,7 +12,8 @@ typedef struct mr_thread_pool mr_thread_pool;
 // `thread` is below mr_thread_pool_size, and no two tasks of one loop share it at the same time.
 typedef void (*mr_task_function)(void *state, int64_t task, int thread);
 
-// The CPUs that this process may use: its affinity, capped by its cgroup's quota.
+// The CPUs in this process's affinity, and the same capped by its cgroup's quota.
+int mr_core_count(void);
 int mr_default_thread_count(void);
 
 // `thread_count` includes the caller of a loop, and 0 means the default. Workers start on first

@@ -1,5 +1,6 @@
 #include "compiler/stages.h"
 
+#include "compiler/passes/collectives/groups.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/refine_shapes.h"
 #include "compiler/plain_plan.h"
@@ -67,17 +68,6 @@ static mr_status check_sizes(const mr_signature *signature) {
   return MR_OK;
 }
 
-// The options may differ from what the module states, and the passes go by the module.
-static void state_device_counts(mr_module *module, const mr_signature *signature) {
-  mr_arena *arena = module->arena;
-  module->attributes =
-      mr_attribute_with(arena, module->attributes, "mhlo.num_replicas",
-                        mr_integer_attribute(arena, MR_I32, signature->replica_count));
-  module->attributes =
-      mr_attribute_with(arena, module->attributes, "mhlo.num_partitions",
-                        mr_integer_attribute(arena, MR_I32, signature->partition_count));
-}
-
 mr_status mr_run_stages(mr_compilation *compilation, const mr_program *program,
                         const mr_array_type *types) {
   mr_image *image = compilation->image;
@@ -92,15 +82,11 @@ mr_status mr_run_stages(mr_compilation *compilation, const mr_program *program,
   if (image->signature.is_symbolic) return MR_OK;
 
   MR_TRY(check_sizes(&image->signature));
-  state_device_counts(module, &image->signature);
+  // The options may differ from what the module states, and the passes go by the module.
+  mr_state_device_counts(module, image->signature.replica_count, image->signature.partition_count);
   MR_TRY(mr_canonicalize(module));
   MR_TRY(mr_end_stage(compilation, "canonical", module));
   image->cost = mr_entry_cost(image->arena, module);
-  if (image->signature.partition_count > 1) {
-    return mr_status_create(MR_UNIMPLEMENTED,
-                            "the program is sharded over %d devices, and cannot be partitioned",
-                            image->signature.partition_count);
-  }
   MR_TRY(mr_make_plain_plan(compilation, module));
   return mr_plan_check(&image->plan);
 }

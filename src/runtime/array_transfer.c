@@ -1,7 +1,7 @@
 // Moving an array's data to the host or to another memory. Data that is there already moves at
 // once; data that is still being computed moves on its device's transfer queue when it is ready.
 #include "base/allocator.h"
-#include "runtime/array.h"
+#include "runtime/global_transfer.h"
 #include "runtime/types.h"
 
 typedef struct transfer {
@@ -73,20 +73,21 @@ static mr_status start_transfer(const transfer *request) {
   return status;
 }
 
-static mr_status begin_download(mr_array *array, const void *data, size_t size,
-                                mr_buffer **out_source) {
+static mr_status check_download(const mr_array *array, const void *data, size_t size) {
   size_t array_size = mr_array_byte_size(array);
   if (size != array_size || (size && !data)) {
     return mr_status_create(MR_INVALID_ARGUMENT,
                             "the %s array has %zu bytes, but the place for them has %zu",
                             MR_TYPE_TEXT(array->type), array_size, data ? size : 0);
   }
-  return mr_array_get_buffer(array, 0, out_source);
+  return MR_OK;
 }
 
 mr_status mr_array_to_host(mr_array *array, void *out_data, size_t size) {
   transfer work = {.host_data = out_data};
-  MR_TRY(begin_download(array, out_data, size, &work.source));
+  MR_TRY(check_download(array, out_data, size));
+  if (mr_array_is_sharded(array)) return mr_download_sharded(array, out_data, NULL);
+  MR_TRY(mr_array_get_buffer(array, 0, &work.source));
   mr_status status = mr_buffer_await(work.source);
   if (!status) status = move_data(&work);
   mr_buffer_release(work.source);
@@ -96,7 +97,9 @@ mr_status mr_array_to_host(mr_array *array, void *out_data, size_t size) {
 mr_status mr_array_to_host_async(mr_array *array, void *out_data, size_t size,
                                  mr_event **out_event) {
   transfer work = {.host_data = out_data};
-  MR_TRY(begin_download(array, out_data, size, &work.source));
+  MR_TRY(check_download(array, out_data, size));
+  if (mr_array_is_sharded(array)) return mr_download_sharded(array, out_data, out_event);
+  MR_TRY(mr_array_get_buffer(array, 0, &work.source));
   mr_status status = mr_event_create(array->client->allocator, &work.done);
   if (!status) status = start_transfer(&work);
   mr_buffer_release(work.source);
@@ -123,12 +126,16 @@ static mr_status copy_buffer(mr_buffer *source, mr_memory *memory, mr_array **ou
   mr_status status = mr_array_wrap(source->type, &target, 1, &copy);
   if (!status) status = fill_copy(target, source);
   mr_buffer_release(target);
-  if (status) {
-    mr_array_destroy(copy);
-    return status;
-  }
-  *out_array = copy;
-  return MR_OK;
+  return mr_array_hand_over(copy, status, out_array);
+}
+
+static mr_status gather(mr_array *array, const mr_memory *memory, mr_copy_mode mode,
+                        mr_array **out_array) {
+  mr_sharding *sharding = NULL;
+  MR_TRY(mr_memory_sharding(memory, &sharding));
+  mr_status status = mr_array_reshard(array, sharding, mode, out_array);
+  mr_sharding_release(sharding);
+  return status;
 }
 
 mr_status mr_array_copy(mr_array *array, mr_memory *memory, mr_copy_mode mode,
@@ -142,6 +149,7 @@ mr_status mr_array_copy(mr_array *array, mr_memory *memory, mr_copy_mode mode,
     return mr_status_create(MR_INVALID_ARGUMENT, "%d is not a way to copy", (int)mode);
   }
   MR_TRY(mr_device_check_usable(memory->device));
+  if (mr_array_is_sharded(array)) return gather(array, memory, mode, out_array);
   mr_buffer *source = NULL;
   MR_TRY(mr_array_get_buffer(array, 0, &source));
   bool shares = mode != MR_COPY_ALWAYS && source->memory == memory;

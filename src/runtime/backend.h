@@ -8,9 +8,11 @@
 
 #include <stdatomic.h>
 
+#include "base/thread_pool.h"
 #include "meshrun/client.h"
 #include "meshrun/device.h"
 #include "runtime/plan.h"
+#include "runtime/transport.h"
 
 typedef struct mr_buffer mr_buffer;
 
@@ -26,6 +28,8 @@ typedef struct mr_run {
   mr_buffer *const *results;  // They have no storage yet.
   const atomic_int *stop;     // Not zero asks the run to end early, with MR_CANCELLED.
   uint64_t launch_id;
+  mr_transport *transport;  // To the rest of the mesh, where each device has a thread. Or NULL.
+  mr_thread_pool *pool;     // The device's share of the client's threads.
   // A back end that orders its own work may return early, and leave here an event for the end of
   // the run. The results must then be fit to pass to its other functions at once.
   mr_event *finished;
@@ -47,6 +51,8 @@ typedef struct mr_backend_vtable {
   // Each gives `buffer` its storage, by setting `data`, `handle` or both. NULL `data` is zeros.
   mr_status (*upload)(mr_buffer *buffer, const void *data);
   mr_status (*copy)(mr_buffer *buffer, mr_buffer *source);
+  // Optional. Sets `data` to uninitialised memory that the runtime may write.
+  mr_status (*allocate)(mr_buffer *buffer);
   // Optional. Uses `data` in place and returns true, or returns false to have it copied.
   bool (*borrow)(mr_buffer *buffer, const void *data);
 

@@ -67,6 +67,7 @@ static mr_status open_guarded(void *state) {
       .allocator = options->allocator,
       .arena = request->arena,
       .backend = request->backend,
+      .core_count = mr_core_count(),
       .mutex = PTHREAD_MUTEX_INITIALIZER,
       .run_ended = PTHREAD_COND_INITIALIZER,
       .is_asynchronous = options->is_asynchronous,

@@ -32,6 +32,7 @@ struct mr_device {
   mr_queue *call_queue;      // The default stream of the calls whose first device this is.
   mr_queue *lane_queue;      // This device's part in calls over several.
   mr_queue *transfer_queue;  // What had to wait: copies, and the ends of pending runs.
+  struct mr_thread_share *thread_shares;  // The client's mutex guards the list.
 };
 
 // What a client needs to compile. The runtime alone has none.
@@ -50,6 +51,7 @@ struct mr_client {
   void *state;  // The back end's own.
   mr_client_compiler compiler;
   mr_thread_pool *pool;
+  int core_count;
   mr_logger logger;
   mr_watchdog watchdog;
   // Makes the calls over several devices reach each in one order, and guards the ends of runs.
@@ -91,5 +93,9 @@ mr_memory *mr_device_add_memory(mr_device *device, const mr_memory *description)
 
 // MR_OK if arrays can be made and programs run on `device`, and otherwise the reason why not.
 mr_status mr_device_check_usable(const mr_device *device);
+
+// The pool for a device that shares the client's threads with `device_count` - 1 others. It is NULL
+// where that leaves it only its own thread, and otherwise lives as long as the client.
+mr_status mr_device_thread_share(mr_device *device, int device_count, mr_thread_pool **out_pool);
 
 #endif

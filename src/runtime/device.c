@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/allocator.h"
 #include "runtime/client.h"
 #include "runtime/types.h"
 
@@ -15,10 +16,25 @@ static mr_queue *add_queue(mr_client *client) {
   return queue;
 }
 
+typedef struct mr_thread_share {
+  struct mr_thread_share *next;
+  mr_thread_pool *pool;
+} thread_share;
+
+static void destroy_thread_shares(void *state) {
+  const mr_device *device = state;
+  for (thread_share *share = device->thread_shares, *next = NULL; share; share = next) {
+    next = share->next;
+    mr_thread_pool_destroy(share->pool);
+    mr_deallocate(device->client->allocator, share);
+  }
+}
+
 mr_device *mr_client_add_device(mr_client *client, const mr_device *description) {
   mr_device *device = mr_arena_copy(client->arena, description, sizeof *description);
   device->client = client;
   device->kind = mr_copy_optional_text(client->arena, description->kind);
+  mr_arena_defer(client->arena, destroy_thread_shares, device);
   MR_PUSH(client->arena, &client->devices, device);
   if (mr_device_is_addressable(device)) {
     MR_PUSH(client->arena, &client->addressable_devices, device);
@@ -140,4 +156,30 @@ void mr_memory_trim(mr_memory *memory) {
   if (client->backend->trim && mr_device_is_addressable(memory->device)) {
     client->backend->trim(memory);
   }
+}
+
+static mr_status find_or_add_share(mr_device *device, int size, mr_thread_pool **out_pool) {
+  thread_share *share = device->thread_shares;
+  while (share && mr_thread_pool_size(share->pool) != size) share = share->next;
+  if (!share) {
+    const mr_allocator *allocator = device->client->allocator;
+    share = mr_allocate(allocator, sizeof *share);
+    if (!share) return mr_status_out_of_memory();
+    share->next = device->thread_shares;
+    device->thread_shares = share;
+    MR_TRY(mr_thread_pool_create(allocator, size, &share->pool));
+  }
+  *out_pool = share->pool;
+  return MR_OK;
+}
+
+mr_status mr_device_thread_share(mr_device *device, int device_count, mr_thread_pool **out_pool) {
+  mr_client *client = device->client;
+  int size = mr_thread_pool_size(client->pool) / device_count;
+  *out_pool = device_count == 1 ? client->pool : NULL;
+  if (device_count == 1 || size <= 1) return MR_OK;
+  pthread_mutex_lock(&client->mutex);
+  mr_status status = find_or_add_share(device, size, out_pool);
+  pthread_mutex_unlock(&client->mutex);
+  return status;
 }

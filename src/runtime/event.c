@@ -136,3 +136,49 @@ void *mr_event_error_context(const mr_event *event) {
   if (!mr_event_is_ready(event) || !event->status) return NULL;
   return event->cause ? event->cause->context : event->context;
 }
+
+typedef struct junction {
+  atomic_int pending;  // The parts, and whoever is setting it up.
+  mr_event *parts[2];
+  mr_event *joined;
+} junction;
+
+static void arrive(void *state, mr_status status) {
+  (void)status;
+  junction *join = state;
+  if (--join->pending > 0) return;
+  junction done = {0, {join->parts[0], join->parts[1]}, join->joined};
+  mr_deallocate(done.joined->allocator, join);
+  for (int i = 0; i < 2; i++) {
+    if (mr_event_is_ready(done.parts[i]) && done.parts[i]->status) {
+      mr_event_propagate(done.joined, done.parts[i]);
+    }
+    mr_event_release(done.parts[i]);
+  }
+  mr_event_complete(done.joined, MR_OK);
+  mr_event_release(done.joined);
+}
+
+mr_status mr_event_join(mr_event *first, mr_event *second, mr_event **out_event) {
+  if (first == second || mr_event_has_succeeded(first) || mr_event_has_succeeded(second)) {
+    *out_event = mr_event_retain(second && mr_event_has_succeeded(first) ? second : first);
+    return MR_OK;
+  }
+  mr_event *joined = NULL;
+  MR_TRY(mr_event_create(first->allocator, &joined));
+  junction *join = mr_allocate(first->allocator, sizeof *join);
+  if (!join) {
+    mr_event_release(joined);
+    return mr_status_out_of_memory();
+  }
+  *join = (junction){3, {mr_event_retain(first), mr_event_retain(second)}, mr_event_retain(joined)};
+  for (int i = 0; i < 2; i++) {
+    mr_status status = mr_event_on_ready(join->parts[i], arrive, join);
+    if (!status) continue;
+    mr_event_complete(joined, status);
+    join->pending--;
+  }
+  arrive(join, MR_OK);
+  *out_event = joined;
+  return MR_OK;
+}

@@ -37,4 +37,8 @@ void mr_event_propagate(mr_event *event, mr_event *failed);
 mr_status mr_event_create_ready(const mr_allocator *allocator, mr_status status,
                                 mr_event **out_event);
 
+// An event that is ready when both are, and fails as the first of them does. Any of the three may
+// be NULL, for work that has ended well.
+mr_status mr_event_join(mr_event *first, mr_event *second, mr_event **out_event);
+
 #endif

@@ -31,11 +31,13 @@ struct mr_executable {
   atomic_int references;  // The caller's, and one for each call in flight.
   mr_arena *arena;
   mr_image *image;
+  const mr_sharding **shardings;  // The arguments' and then the results'. NULL while symbolic.
   mr_client *client;  // NULL unless it is loaded. The rest then is empty, but for the mutex.
   mr_device **devices;
   mr_direct_call direct;
   void **loaded;  // For each mesh, the back end's handle on each program that the mesh calls.
   MR_LIST(mr_lane) lanes;
+  mr_thread_pool **pools;  // For each device, its share of the threads. NULL with a single lane.
   // A call in flight has a slot for each shard of each value. These are each value's first.
   int *first_slots;
   int slot_count;

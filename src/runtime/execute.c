@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/allocator.h"
+#include "runtime/bind.h"
 #include "runtime/run_plan.h"
 #include "runtime/types.h"
 
@@ -108,7 +109,9 @@ static mr_status bind_list(mr_launch *launch, int position, mr_array *const *arg
                            mr_array **out_results) {
   const mr_plan *plan = &launch->executable->image->plan;
   for (int i = 0; i < plan->arguments.count; i++) {
-    MR_TRY(mr_launch_bind_argument(launch, i, position, arguments[i], 0));
+    const mr_device *device = mr_launch_device(launch, plan->arguments.items[i], position);
+    int shard = (int)mr_max(mr_array_find_shard(arguments[i], device, position), 0);
+    MR_TRY(mr_launch_bind_argument(launch, i, position, arguments[i], shard));
   }
   for (int i = 0; i < plan->results.count; i++) {
     mr_buffer *buffer = NULL;
@@ -122,22 +125,31 @@ static void destroy_arrays(mr_array **arrays, int count) {
   for (int i = 0; i < count; i++) mr_array_destroy(arrays[i]);
 }
 
-static mr_status check_unsharded(const mr_plan *plan) {
-  for (int i = 0; i < plan->mesh_count; i++) {
-    if (plan->meshes[i].devices.count == 1) continue;
-    return mr_status_create(MR_INVALID_ARGUMENT,
-                            "the program runs on %d devices, so call it with "
-                            "mr_execute_per_device and a list of arguments for each",
-                            plan->device_count);
+static mr_status bind_arrays(mr_launch *launch, mr_array *const *arguments,
+                             mr_array **out_results) {
+  const mr_plan *plan = &launch->executable->image->plan;
+  for (int i = 0; i < plan->arguments.count; i++) {
+    MR_TRY(mr_launch_bind_array(launch, i, arguments[i]));
+  }
+  for (int i = 0; i < plan->results.count; i++) {
+    MR_TRY(mr_launch_make_array(launch, i, &out_results[i]));
   }
   return MR_OK;
+}
+
+static mr_status check_one_replica(const mr_signature *signature) {
+  if (signature->replica_count <= 1) return MR_OK;
+  return mr_status_create(MR_INVALID_ARGUMENT,
+                          "the program runs on %d devices as replicas, so call it with "
+                          "mr_execute_per_device and a list of arguments for each",
+                          signature->replica_count * signature->partition_count);
 }
 
 // The results are handed over only at the end, since `out_results` may be the list of arguments.
 static mr_status execute(call *request, mr_array **out_results, int result_count) {
   MR_TRY(mr_check_result_count(&request->called->image->signature, result_count));
   MR_TRY(create_launch(request));
-  MR_TRY(check_unsharded(&request->launch->executable->image->plan));
+  MR_TRY(check_one_replica(&request->called->image->signature));
 
   const mr_allocator *allocator = request->called->client->allocator;
   mr_array *few[16] = {0};
@@ -145,7 +157,7 @@ static mr_status execute(call *request, mr_array **out_results, int result_count
   mr_array **results =
       list_size <= sizeof few ? few : (mr_array **)mr_allocate(allocator, list_size);
   if (!results) return mr_status_out_of_memory();
-  mr_status status = bind_list(request->launch, 0, request->arguments, results);
+  mr_status status = bind_arrays(request->launch, request->arguments, results);
   if (!status && commit(request)) status = mr_event_await(request->done);
   if (status) {
     destroy_arrays(results, result_count);

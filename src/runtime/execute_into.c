@@ -89,15 +89,35 @@ static mr_status check_targets(const mr_executable *executable, int argument_cou
   return MR_OK;
 }
 
-// Borrowed memory must receive the values. Any other array can just take the new buffer.
-static mr_status overwrite(mr_array *target, mr_array *fresh) {
-  const mr_buffer *old = target->shards[0].buffer;  // NULL if it was donated to this call.
-  if (old && old->is_borrowed) return mr_array_to_host(fresh, old->data, old->size);
-  mr_array *moved = NULL;
-  MR_TRY(mr_array_copy(fresh, mr_array_memory(target), MR_COPY_REUSE, &moved));
-  mr_array_replace_buffer(target, moved->shards[0].buffer);
-  mr_array_destroy(moved);
+static bool has_borrowed_shard(const mr_array *array) {
+  for (int i = 0; i < array->shard_count; i++) {
+    const mr_buffer *buffer = array->shards[i].buffer;  // NULL if it was donated to this call.
+    if (buffer && buffer->is_borrowed) return true;
+  }
+  return false;
+}
+
+// Borrowed memory must receive the values. Any other shard can just take the new buffer.
+static mr_status take_over(mr_array *target, mr_array *fresh) {
+  for (int i = 0; i < target->shard_count; i++) {
+    mr_buffer *old = target->shards[i].buffer;
+    if (!old || !old->is_borrowed) continue;
+    MR_TRY(target->client->backend->download(fresh->shards[i].buffer, old->data));
+    mr_buffer_release(fresh->shards[i].buffer);
+    fresh->shards[i].buffer = mr_buffer_retain(old);
+  }
+  mr_array_replace_buffers(target, fresh);
   return MR_OK;
+}
+
+static mr_status overwrite(mr_array *target, mr_array *fresh) {
+  if (target->sharding && target->sharding == fresh->sharding) return take_over(target, fresh);
+  mr_array *moved = NULL;
+  MR_TRY(target->sharding ? mr_array_reshard(fresh, target->sharding, MR_COPY_REUSE, &moved)
+                          : mr_array_copy(fresh, mr_array_memory(target), MR_COPY_REUSE, &moved));
+  mr_status status = take_over(target, moved);
+  mr_array_destroy(moved);
+  return status;
 }
 
 static mr_status deliver(mr_array *const *targets, mr_array *const *fresh, int count) {
@@ -119,7 +139,7 @@ static int list_kept(const mr_signature *signature, mr_array *const *arguments,
     int alias = signature->arguments[i]->alias;
     if (alias < 0 && !signature->is_symbolic) continue;
     bool is_in_place = !signature->is_symbolic && arguments && arguments[i] == results[alias] &&
-                       !results[alias]->shards[0].buffer->is_borrowed;
+                       !has_borrowed_shard(results[alias]);
     if (!is_in_place) out_kept[count++] = i;
   }
   return count;
@@ -180,6 +200,11 @@ static mr_status execute_through_arrays(mr_executable *executable, const void *c
   const mr_plan *plan = &executable->image->plan;
   for (int i = 0; i < signature->argument_count; i++) {
     const mr_plan_value *value = &plan->values[plan->arguments.items[i]];
+    if (plan->meshes[value->mesh].devices.count > 1) {
+      MR_TRY(mr_array_from_host_sharded(executable->client, executable->shardings[i],
+                                        signature->arguments[i]->type, arguments[i], &arrays[i]));
+      continue;
+    }
     const mr_device *device = executable->devices[plan->meshes[value->mesh].devices.items[0]];
     mr_memory *memory = NULL;
     MR_TRY(mr_device_find_memory(device, value->memory_kind, &memory));

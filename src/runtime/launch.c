@@ -5,6 +5,7 @@
 #include "base/allocator.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "runtime/shared_memory/transport.h"
 #include "runtime/stream.h"
 #include "runtime/types.h"
 
@@ -105,6 +106,20 @@ static mr_status arrange_stopping(mr_launch *launch, const mr_execute_options *o
   return mr_watchdog_add(&launch->client->watchdog, &launch->watch);
 }
 
+static mr_status arrange_meeting(mr_launch *launch) {
+  const mr_client *client = launch->client;
+  int lane_count = launch->executable->lanes.count;
+  if (lane_count == 1 || client->backend->runs_whole_meshes) return MR_OK;
+  mr_rendezvous_options options = {.allocator = client->allocator,
+                                   .vtable = &mr_shared_memory_transport,
+                                   .stop = launch->stop,
+                                   .running_count = lane_count,
+                                   .thread_limit = mr_thread_pool_size(client->pool),
+                                   .core_count = client->core_count};
+  launch->rendezvous = mr_rendezvous_create(&launch->executable->image->plan, &options);
+  return launch->rendezvous ? MR_OK : mr_status_out_of_memory();
+}
+
 mr_status mr_launch_create(mr_executable *called, mr_executable *executable, mr_device *device,
                            const mr_execute_options *options, mr_event *done,
                            mr_launch **out_launch) {
@@ -127,6 +142,7 @@ mr_status mr_launch_create(mr_executable *called, mr_executable *executable, mr_
   mr_status status = choose_devices(launch, device, options->device != NULL);
   if (!status) status = choose_queue(launch, options->stream);
   if (!status) status = arrange_stopping(launch, options);
+  if (!status) status = arrange_meeting(launch);
   if (status) {
     mr_launch_destroy(launch);
     return status;
@@ -154,6 +170,7 @@ void mr_launch_destroy(mr_launch *launch) {
   if (launch->watch.stop) mr_watchdog_remove(&launch->client->watchdog, &launch->watch);
   release_buffers(launch);
   release_events(allocator, launch->device_events, called->image->plan.device_count);
+  mr_rendezvous_destroy(launch->rendezvous);
   mr_cancellation_destroy(launch->cancellation);
   mr_event_release(launch->after);
   mr_event_release(launch->done);
@@ -214,6 +231,18 @@ mr_status mr_launch_make_result(mr_launch *launch, int result, int position,
   MR_TRY(mr_launch_prepare_slot(launch, value, position, out_buffer));
   (*out_buffer)->ready = mr_event_retain(launch->done);
   return MR_OK;
+}
+
+mr_status mr_launch_run(mr_launch *launch, int mesh, mr_run *run) {
+  mr_client *client = launch->client;
+  const mr_executable *executable = launch->executable;
+  run->pool = client->pool;
+  if (!launch->rendezvous) return client->backend->run(client, run);
+  run->pool = executable->pools[executable->image->plan.meshes[mesh].devices.items[run->position]];
+  mr_transport *transport = &launch->rendezvous->meshes[mesh][run->position].transport;
+  run->transport = transport;
+  transport->vtable->begin(transport);
+  return transport->vtable->end(transport, client->backend->run(client, run));
 }
 
 void mr_launch_fail(mr_launch *launch, mr_status status) {

@@ -52,6 +52,7 @@ struct mr_launch {
 
   mr_slot *slots;
   mr_lane_job *lanes;
+  struct mr_rendezvous *rendezvous;  // Where several lanes each run one device. Or NULL.
   // The launch itself, and the runs that the back end has yet to finish. The last completes `done`.
   atomic_int unfinished;
   atomic_bool has_pending_runs;  // Or has had.
@@ -90,6 +91,9 @@ mr_device *mr_launch_device(const mr_launch *launch, int value, int position);
 // Gives the slot a buffer without storage, unless it has one.
 mr_status mr_launch_prepare_slot(mr_launch *launch, int value, int position,
                                  mr_buffer **out_buffer);
+
+// Has the back end do a run for a mesh, with its transport and its share of the threads.
+mr_status mr_launch_run(mr_launch *launch, int mesh, mr_run *run);
 
 // Records the error, which it takes, and stops the other lanes.
 void mr_launch_fail(mr_launch *launch, mr_status status);

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "meshrun/version.h"
-#include "runtime/executable.h"
+#include "runtime/placement.h"
 #include "runtime/types.h"
 
 static bool is_stale(const mr_client *client, const mr_image *image) {
@@ -132,6 +132,17 @@ static void find_direct_call(mr_executable *executable) {
                        .result_inputs = plan->programs[step->program].result_aliases.items};
 }
 
+static mr_status share_threads(mr_executable *executable) {
+  int device_count = executable->image->plan.device_count;
+  if (executable->lanes.count <= 1) return MR_OK;
+  executable->pools = MR_NEW_ARRAY(executable->arena, mr_thread_pool *, device_count);
+  for (int i = 0; i < device_count; i++) {
+    MR_TRY(mr_device_thread_share(executable->devices[i], executable->lanes.count,
+                                  &executable->pools[i]));
+  }
+  return MR_OK;
+}
+
 static mr_status load_plan(mr_executable *executable, const int *device_ids) {
   mr_arena *arena = executable->arena;
   const mr_image *image = executable->image;
@@ -154,7 +165,7 @@ static mr_status load_plan(mr_executable *executable, const int *device_ids) {
   executable->loaded = MR_NEW_ARRAY(arena, void *, (size_t)plan->mesh_count * plan->program_count);
   for (int i = 0; i < plan->mesh_count; i++) MR_TRY(load_mesh(executable, i));
   find_direct_call(executable);
-  return MR_OK;
+  return share_threads(executable);
 }
 
 typedef struct creation {
@@ -173,9 +184,11 @@ static mr_status create_guarded(void *state) {
                                 .image = mr_image_retain(request->image),
                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
   request->executable = executable;
-  if (!request->client || request->client->is_compile_only) return MR_OK;
-  executable->client = mr_client_retain(request->client);
-  return load_plan(executable, request->device_ids);
+  if (request->client && !request->client->is_compile_only) {
+    executable->client = mr_client_retain(request->client);
+    MR_TRY(load_plan(executable, request->device_ids));
+  }
+  return mr_place_parameters(executable);
 }
 
 mr_status mr_executable_create(mr_client *client, mr_image *image, const int *device_ids,

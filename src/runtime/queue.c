@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/allocator.h"
+#include "base/waiter.h"
 
 struct mr_queue {
   const mr_allocator *allocator;
@@ -15,7 +16,7 @@ struct mr_queue {
   pthread_mutex_t mutex;
   pthread_cond_t has_work;
   pthread_cond_t became_idle;
-  mr_job *first;
+  _Atomic(mr_job *) first;
   mr_job *last;
   bool is_busy;
   bool is_closing;
@@ -49,6 +50,14 @@ mr_queue *mr_queue_create(const mr_allocator *allocator) {
   return queue;
 }
 
+// The next job often follows at once, and would have to wait for a sleeper to wake.
+static void linger(mr_queue *queue) {
+  pthread_mutex_unlock(&queue->mutex);
+  mr_waiter waiter = {MR_WAITER_SPINS};
+  while (!queue->first && mr_wait_briefly(&waiter)) continue;
+  pthread_mutex_lock(&queue->mutex);
+}
+
 static void *work(void *state) {
   mr_queue *queue = state;
   pthread_mutex_lock(&queue->mutex);
@@ -64,7 +73,9 @@ static void *work(void *state) {
     job->run(job);
     pthread_mutex_lock(&queue->mutex);
     queue->is_busy = false;
-    if (!queue->first) pthread_cond_broadcast(&queue->became_idle);
+    if (queue->first) continue;
+    pthread_cond_broadcast(&queue->became_idle);
+    if (!queue->is_closing) linger(queue);
   }
   bool frees_itself = queue->frees_itself;
   pthread_mutex_unlock(&queue->mutex);
@@ -96,7 +107,11 @@ mr_status mr_queue_start(mr_queue *queue) {
 void mr_queue_submit(mr_queue *queue, mr_job *job) {
   job->next = NULL;
   pthread_mutex_lock(&queue->mutex);
-  *(queue->first ? &queue->last->next : &queue->first) = job;
+  if (queue->first) {
+    queue->last->next = job;
+  } else {
+    queue->first = job;
+  }
   queue->last = job;
   pthread_cond_signal(&queue->has_work);
   pthread_mutex_unlock(&queue->mutex);

@@ -46,7 +46,7 @@ static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
       mr_launch_slot(launch, step->outputs.items[i], position)->is_defined = true;
     }
   }
-  MR_TRY(launch->client->backend->run(launch->client, &run));
+  MR_TRY(mr_launch_run(launch, lane->mesh, &run));
   return run.finished ? mr_launch_track(launch, run.finished) : MR_OK;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/shape.h"
+#include "meshrun/sharding.h"
 
 #define MR_MAX_MESH_DEVICES (1 << 20)
 
@@ -23,14 +24,6 @@ typedef struct mr_mesh {
   int axis_count;
   const int *device_ids;  // For each position, or NULL where each id is its position.
 } mr_mesh;
-
-// An axis of size n, seen as [pre_size, size, n / (pre_size * size)], and of that the middle.
-// The whole axis has pre_size 1 and size n.
-typedef struct mr_axis_part {
-  int axis;  // Its index in the mesh.
-  int pre_size;
-  int size;
-} mr_axis_part;
 
 typedef struct mr_axis_parts {
   const mr_axis_part *items;
@@ -114,15 +107,8 @@ const mr_sharding *mr_sharding_clone(mr_arena *arena, const mr_sharding *shardin
 // The message spells the sharding; the caller adds whose it is.
 mr_status mr_sharding_check(const mr_sharding *sharding, mr_integers shape);
 
-// Field for field, but for the names of the meshes.
-bool mr_sharding_equal(const mr_sharding *a, const mr_sharding *b);
-
-// Whether each device id holds the same part of any array under both, in whatever memory.
-bool mr_sharding_equivalent(const mr_sharding *a, const mr_sharding *b);
-
-// Whether every device of the mesh holds the whole array.
-bool mr_sharding_is_replicated(const mr_sharding *sharding);
-bool mr_sharding_is_single_device(const mr_sharding *sharding);
+// meshrun/sharding.h declares mr_sharding_equal, _equivalent, _is_replicated and _is_single_device,
+// which take any of these.
 
 // Into how many tiles a dimension is cut, and which of them a position holds.
 int mr_sharding_tile_count(const mr_sharding *sharding, int dimension);

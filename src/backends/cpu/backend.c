@@ -65,8 +65,12 @@ static mr_status open_client(mr_client *client, const char *argument,
   return MR_OK;
 }
 
+static mr_status allocate(mr_buffer *buffer) {
+  return mr_heap_allocate(buffer->memory->handle, buffer->size, &buffer->data);
+}
+
 static mr_status upload(mr_buffer *buffer, const void *data) {
-  MR_TRY(mr_heap_allocate(buffer->memory->handle, buffer->size, &buffer->data));
+  MR_TRY(allocate(buffer));
   if (data) {
     memcpy(buffer->data, data, buffer->size);
   } else {
@@ -109,6 +113,7 @@ const mr_backend_vtable mr_cpu_backend = {
     .open = open_client,
     .upload = upload,
     .copy = copy,
+    .allocate = allocate,
     .borrow = borrow,
     .download = download,
     .free = free_buffer,

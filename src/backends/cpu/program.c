@@ -194,13 +194,20 @@ static mr_status place_buffers(const mr_device_program *description, const mr_ru
   return MR_OK;
 }
 
+static void lend_threads(frame *call, mr_thread_pool *pool, mr_run *run) {
+  call->context.pool = pool;
+  call->context.thread_count = mr_thread_pool_size(pool);
+  call->context.device_run = run;
+}
+
 mr_status mr_cpu_run(mr_client *client, mr_run *run) {
-  (void)client;
   const loaded_program *program = run->loaded;
   frame *call = take_frame(program, run->devices[0]);
   if (!call) return mr_status_out_of_memory();
   mr_status status = place_buffers(program->description, run, call->buffers);
+  lend_threads(call, run->pool, run);
   if (!status) status = call_native(program, call, call->buffers, run->stop);
+  lend_threads(call, client->pool, NULL);
   return_frame(program, run->devices[0], call);
   return status;
 }

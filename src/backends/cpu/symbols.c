@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/cpu/collectives.h"
 #include "backends/cpu/native_program.h"
 #include "kernels/linear_algebra/kernels.h"
 #include "kernels/math_functions.h"
@@ -12,12 +13,12 @@
   X(mr_native_parallel) X(mr_native_once_a_thread) X(mr_native_copy) X(mr_native_cancelled)
 
 // What LLVM calls where the target has no instruction.
-#define LIBRARY_FUNCTIONS(X)                                                                      \
-  X(memcpy)                                                                                       \
-  X(memmove)                                                                                      \
-  X(memset)                                                                                       \
-  X(floor) X(floorf) X(ceil) X(ceilf) X(trunc) X(truncf) X(rint) X(rintf) X(fma) X(fmaf) X(ldexp) \
-      X(ldexpf)
+#define LIBRARY_FUNCTIONS(X) \
+  X(memcpy)                  \
+  X(memmove)                 \
+  X(memset)                  \
+  X(floor)                   \
+  X(floorf) X(ceil) X(ceilf) X(trunc) X(truncf) X(rint) X(rintf) X(fma) X(fmaf) X(ldexp) X(ldexpf)
 
 #ifdef __x86_64__
 // The compiler's own conversions of f16. Only their addresses are taken, so the types are moot.
@@ -37,12 +38,14 @@ typedef struct symbol {
 } symbol;
 
 #define AS_SYMBOL(name) {#name, (void (*)(void))name},
-#define ALL_FUNCTIONS(X)                                                        \
-  RUNTIME_FUNCTIONS(X)                                                          \
-  LIBRARY_FUNCTIONS(X)                                                          \
-  TARGET_FUNCTIONS(X)                                                           \
-  MR_UNARY_MATH_FUNCTIONS(X) MR_BINARY_MATH_FUNCTIONS(X) MR_PRODUCTS_KERNELS(X) \
-      MR_SEQUENCES_KERNELS(X) MR_LINEAR_ALGEBRA_KERNELS(X)
+#define ALL_FUNCTIONS(X)                                                     \
+  RUNTIME_FUNCTIONS(X)                                                       \
+  MR_COLLECTIVE_KERNELS(X)                                                   \
+  LIBRARY_FUNCTIONS(X)                                                       \
+  TARGET_FUNCTIONS(X)                                                        \
+  MR_UNARY_MATH_FUNCTIONS(X)                                                 \
+  MR_BINARY_MATH_FUNCTIONS(X) MR_PRODUCTS_KERNELS(X) MR_SEQUENCES_KERNELS(X) \
+      MR_LINEAR_ALGEBRA_KERNELS(X)
 static const symbol symbols[] = {ALL_FUNCTIONS(AS_SYMBOL)};
 
 uintptr_t mr_find_native_symbol(const char *name) {

@@ -1,7 +1,9 @@
-// On a single device, a collective has only itself to talk to.
+// On a single device, a collective has only itself to talk to. For several, see collectives/.
 #include <string.h>
 
 #include "compiler/passes/build.h"
+#include "compiler/passes/collectives/groups.h"
+#include "compiler/passes/collectives/lower.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
@@ -80,10 +82,19 @@ static const mr_rule rules[] = {
     {"manual-computation", MR_OP_UNKNOWN, lower_manual_computation},
 };
 
+// The work is done where it is started, so there is nothing left to wait for.
+static mr_status lower_async(const mr_builder *builder, mr_op *op) {
+  mr_op *start = mr_value_made_by(op->operands[0], MR_OP_ASYNC_START);
+  if (!start || !mr_value_has_one_use(op->operands[0])) return MR_OK;
+  mr_builder at_start = mr_builder_before(builder->module, start);
+  mr_replace_with_block(&at_start, op, start->regions[0], start->operands);
+  return MR_OK;
+}
+
 mr_status mr_lower_collectives(mr_module *module) {
-  if (mr_get_integer(module->attributes, "mhlo.num_partitions", 1) > 1 ||
-      mr_get_integer(module->attributes, "mhlo.num_replicas", 1) > 1) {
-    return MR_OK;
-  }
+  static const mr_rule async_rule = {"async", MR_OP_ASYNC_DONE, lower_async};
+  MR_TRY(mr_apply_rules(module, &async_rule, 1));
+  if (mr_module_device_grid(module).device_count > 1)
+    return mr_lower_collectives_to_kernels(module);
   return mr_apply_rules(module, rules, MR_COUNT_OF(rules));
 }

@@ -96,7 +96,7 @@ static const mr_pass passes[] = {
     {"hoist-projections", "do the input products of a recurrent loop as one", mr_hoist_projections},
     {"drop-annotations", "drop shardings, barriers and placements", mr_drop_annotations},
     {"resolve-shapes", "make dynamic ops static, given static arguments", mr_resolve_shapes},
-    {"lower-collectives", "resolve collectives on one device", mr_lower_collectives},
+    {"lower-collectives", "turn collectives into kernel calls", mr_lower_collectives},
     {"lower-custom-calls", "expand the custom calls that need no kernel", mr_lower_custom_calls},
     {"lower-quantized", "spell quantized types in integers and floats", mr_lower_quantized},
     {"lower-regions", "expand map, chlo.scan and branches on scalars", mr_lower_regions},
