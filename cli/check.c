@@ -109,8 +109,12 @@ static mr_status open_divided_client(session *work, command_line *line, int *out
 
 static mr_status check(const command_line *given) {
   command_line line = *given;
+  bool is_cpu = !line.backend || strcmp(line.backend, "cpu") == 0;
   // The specification's values are IEEE's.
-  line.keeps_subnormals = !line.backend || strcmp(line.backend, "cpu") == 0;
+  line.keeps_subnormals = is_cpu;
+  // The CPU's devices cost nothing until a case uses them.
+  enum { CPU_DEVICES = 16 };
+  if (!line.devices && is_cpu) line.devices = CPU_DEVICES;
   session work = {.line = &line};
   int thread_count = 1;
   mr_status status = open_divided_client(&work, &line, &thread_count);

@@ -25,6 +25,10 @@ static void destroy_array(void *array) {
   mr_array_destroy(array);
 }
 
+static void destroy_execution(void *execution) {
+  mr_execution_destroy(execution);
+}
+
 // A case goes through its text, so that it takes the same way as any user's program.
 static mr_status compile_case(const checking *work, mr_arena *scratch, const mr_module *module,
                               mr_executable **out_executable) {
@@ -39,12 +43,12 @@ static mr_status compile_case(const checking *work, mr_arena *scratch, const mr_
   return status;
 }
 
-static mr_status upload(const checking *work, mr_arena *scratch, const mr_attribute *dense,
+static mr_status upload(const mr_device *device, mr_arena *scratch, const mr_attribute *dense,
                         mr_array **out_array) {
   const mr_type *type = dense->type;
   void *data = mr_arena_allocate(scratch, (size_t)mr_type_byte_size(type), 1);
   mr_dense_expand(dense, data);
-  MR_TRY(mr_array_from_host(mr_client_default_memory(work->client),
+  MR_TRY(mr_array_from_host(mr_device_default_memory(device),
                             (mr_array_type){type->element, type->shape.count, type->shape.items},
                             data, out_array));
   mr_arena_defer(scratch, destroy_array, *out_array);
@@ -64,6 +68,17 @@ static mr_status download(mr_arena *arena, mr_array *array, const mr_attribute *
   return MR_OK;
 }
 
+// A sharded case gets its arguments where it expects them.
+static mr_status place(mr_arena *scratch, const mr_executable *executable, mr_array **inputs) {
+  if (mr_executable_device_count(executable) == 1) return MR_OK;
+  for (int i = 0; i < mr_executable_signature(executable)->argument_count; i++) {
+    const mr_sharding *sharding = mr_executable_argument_sharding(executable, i);
+    MR_TRY(mr_array_reshard(inputs[i], sharding, MR_COPY_REUSE, &inputs[i]));
+    mr_arena_defer(scratch, destroy_array, inputs[i]);
+  }
+  return MR_OK;
+}
+
 // All that it holds goes with `arena`, which lasts for one case.
 static mr_status run_case(void *state, mr_arena *arena, mr_module *module,
                           const mr_attribute *const *arguments, const mr_attribute **out_results) {
@@ -71,16 +86,28 @@ static mr_status run_case(void *state, mr_arena *arena, mr_module *module,
   mr_executable *executable = NULL;
   MR_TRY(compile_case(work, arena, module, &executable));
   const mr_signature *signature = mr_executable_signature(executable);
-  mr_array **inputs = MR_NEW_ARRAY(arena, mr_array *, signature->argument_count);
-  mr_array **results = MR_NEW_ARRAY(arena, mr_array *, signature->result_count);
-  for (int i = 0; i < signature->argument_count; i++) {
-    MR_TRY(upload(work, arena, arguments[i], &inputs[i]));
+  int device_count = mr_executable_device_count(executable);
+  int count = signature->argument_count;
+  mr_array **inputs = MR_NEW_ARRAY(arena, mr_array *, (size_t)device_count * count);
+  for (int i = 0; i < device_count * count; i++) {
+    const mr_device *device = mr_executable_device(executable, i / count);
+    MR_TRY(upload(device, arena, arguments[i % count], &inputs[i]));
   }
+  int result_total = device_count * signature->result_count;
+  mr_array **results = MR_NEW_ARRAY(arena, mr_array *, result_total);
   mr_execute_options options = {.size = sizeof options, .timeout_seconds = work->timeout_seconds};
-  MR_TRY(mr_execute(executable, inputs, signature->argument_count, results, signature->result_count,
-                    &options));
-  for (int i = 0; i < signature->result_count; i++)
-    mr_arena_defer(arena, destroy_array, results[i]);
+  if (signature->replica_count == 1) {
+    result_total = signature->result_count;
+    MR_TRY(place(arena, executable, inputs));
+    MR_TRY(mr_execute(executable, inputs, count, results, result_total, &options));
+  } else {
+    mr_execution *execution = NULL;
+    MR_TRY(mr_execute_per_device(executable, inputs, device_count, count, &options, &execution));
+    mr_arena_defer(arena, destroy_execution, execution);
+    MR_TRY(mr_event_await(mr_execution_event(execution)));
+    MR_TRY(mr_execution_take_results(execution, signature->result_count, results));
+  }
+  for (int i = 0; i < result_total; i++) mr_arena_defer(arena, destroy_array, results[i]);
   for (int i = 0; i < signature->result_count; i++) {
     MR_TRY(download(arena, results[i], &out_results[i]));
   }
@@ -89,8 +116,8 @@ static mr_status run_case(void *state, mr_arena *arena, mr_module *module,
 
 static mr_status check_guarded(void *state) {
   checking *work = state;
-  mr_check_text(work->arena, (mr_bytes){work->file.data, work->file.size}, work->name, run_case,
-                work, &work->cases);
+  mr_check_text(work->arena, (mr_bytes){work->file.data, work->file.size}, work->name,
+                work->client->addressable_devices.count, run_case, work, &work->cases);
   return MR_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/collectives/replicas.h"
 #include "compiler/progress.h"
+#include "compiler/spmd/propagation/stated.h"
 
 static mr_shardings on_one_device(mr_arena *arena, int count) {
   const mr_sharding *single = mr_single_device_sharding(arena, 0);
@@ -30,6 +31,22 @@ static mr_status partition(mr_compilation *compilation, mr_module *module,
   return mr_end_stage(compilation, "partitioned", module);
 }
 
+static mr_status list_groups(mr_module *module, mr_meshes meshes, const mr_block *block) {
+  MR_FOR_EACH_OP (op, block) {
+    for (int i = 0; i < op->region_count; i++) MR_TRY(list_groups(module, meshes, op->regions[i]));
+    MR_TRY(mr_blame_op(op, mr_list_replica_groups(module, meshes, op)));
+  }
+  return MR_OK;
+}
+
+// Replicas too may name their groups by the axes of a mesh.
+static mr_status prepare_replicas(mr_module *module) {
+  if (mr_module_device_grid(module).replica_count == 1) return MR_OK;
+  mr_meshes meshes = {0};
+  MR_TRY(mr_read_meshes(module->arena, module, &meshes));
+  return list_groups(module, meshes, mr_module_entry(module)->body);
+}
+
 mr_status mr_compile_device_program(mr_compilation *compilation, mr_module *module,
                                     const mr_spmd_options *options, mr_device_program *program,
                                     mr_spmd_signature *out_signature) {
@@ -38,6 +55,7 @@ mr_status mr_compile_device_program(mr_compilation *compilation, mr_module *modu
   if (partition_count > 1) {
     MR_TRY(partition(compilation, module, options, program, out_signature));
   } else {
+    MR_TRY(prepare_replicas(module));
     out_signature->arguments = on_one_device(compilation->scratch, program->argument_count);
     out_signature->results = on_one_device(compilation->scratch, program->result_aliases.count);
   }

@@ -104,7 +104,7 @@ static void record_shardings(mr_arena *arena, const mr_parameter *const *paramet
       parameter->memory_kind = mr_copy_optional_text(arena, sharding->memory_kind);
     }
     int64_t *dimensions = MR_NEW_ARRAY(arena, int64_t, parameter->type.rank);
-    values[i].type = mr_shard_type(sharding, parameter->type, dimensions);
+    values[i].type = mr_shard_array_type(sharding, parameter->type, dimensions);
     values[i].memory_kind = parameter->memory_kind;
   }
 }

@@ -31,8 +31,8 @@ mr_status mr_array_begin_sharded(mr_client *client, mr_array_type type, const mr
 mr_status mr_array_add_empty_shard(mr_array *array, mr_memory *memory, int position) {
   int64_t dimensions[MR_MAX_RANK];
   mr_buffer *buffer = NULL;
-  MR_TRY(
-      mr_buffer_create(memory, mr_shard_type(array->sharding, array->type, dimensions), &buffer));
+  MR_TRY(mr_buffer_create(memory, mr_shard_array_type(array->sharding, array->type, dimensions),
+                          &buffer));
   mr_array_add_shard(array, buffer, position);
   mr_buffer_release(buffer);
   return MR_OK;
@@ -66,7 +66,7 @@ static mr_status check_piece(const mr_array *array, const mr_array *piece) {
                             mr_sharding_to_text(piece->sharding));
   }
   int64_t dimensions[MR_MAX_RANK];
-  mr_array_type expected = mr_shard_type(array->sharding, array->type, dimensions);
+  mr_array_type expected = mr_shard_array_type(array->sharding, array->type, dimensions);
   if (!mr_same_array_type(piece->type, expected)) {
     return mr_status_create(MR_INVALID_ARGUMENT,
                             "the array is %s, but %s cuts %s into shards of %s",

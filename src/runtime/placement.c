@@ -103,7 +103,7 @@ static mr_status check_shard_type(const mr_sharding *sharding, mr_array_type who
                                   mr_array_type shard) {
   MR_TRY(mr_sharding_check_type(sharding, whole));
   int64_t dimensions[MR_MAX_RANK];
-  if (mr_same_array_type(mr_shard_type(sharding, whole, dimensions), shard)) return MR_OK;
+  if (mr_same_array_type(mr_shard_array_type(sharding, whole, dimensions), shard)) return MR_OK;
   return mr_status_create(MR_INVALID_ARGUMENT, "%s does not cut %s into shards of %s",
                           mr_sharding_to_text(sharding), MR_TYPE_TEXT(whole), MR_TYPE_TEXT(shard));
 }

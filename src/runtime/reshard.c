@@ -32,7 +32,8 @@ static mr_integers shape_of(mr_array_type type) {
   return (mr_integers){type.dimensions, type.rank};
 }
 
-mr_array_type mr_shard_type(const mr_sharding *sharding, mr_array_type type, int64_t *storage) {
+mr_array_type mr_shard_array_type(const mr_sharding *sharding, mr_array_type type,
+                                  int64_t *storage) {
   mr_shard_shape(sharding, shape_of(type), storage);
   return (mr_array_type){type.element, type.rank, storage};
 }
@@ -267,7 +268,7 @@ mr_buffer *mr_find_equal_shard(const mr_sharded_data *source, const mr_sharding 
   if (status) return NULL;
   int64_t dimensions[MR_MAX_RANK];
   box held = box_at(sharding, source->type, position);
-  return find_twin(source, &wanted, &held, mr_shard_type(sharding, source->type, dimensions));
+  return find_twin(source, &wanted, &held, mr_shard_array_type(sharding, source->type, dimensions));
 }
 
 mr_status mr_fill_shard(const mr_sharded_data *source, const mr_sharding *sharding, int position,

@@ -31,6 +31,7 @@ mr_buffer *mr_find_equal_shard(const mr_sharded_data *source, const mr_sharding 
                                int position, const mr_device *preferred);
 
 // The type of every shard. Its dimensions are kept in `storage`, which has room for them.
-mr_array_type mr_shard_type(const mr_sharding *sharding, mr_array_type type, int64_t *storage);
+mr_array_type mr_shard_array_type(const mr_sharding *sharding, mr_array_type type,
+                                  int64_t *storage);
 
 #endif

@@ -7,7 +7,7 @@
 
 static mr_check_cases check_with(mr_arena *arena, const char *text, mr_check_runner run) {
   mr_check_cases cases = {0};
-  mr_check_text(arena, (mr_bytes){text, strlen(text)}, "test", run, NULL, &cases);
+  mr_check_text(arena, (mr_bytes){text, strlen(text)}, "test", 0, run, NULL, &cases);
   return cases;
 }
 

@@ -22,7 +22,7 @@ mr_check_totals mr_test_check_files(mr_arena *arena, const char *pattern, mr_che
   for (size_t i = 0; i < paths.gl_pathc; i++) {
     mr_file file;
     assert_ok(mr_file_read(NULL, paths.gl_pathv[i], &file));
-    mr_check_text(arena, (mr_bytes){file.data, file.size}, paths.gl_pathv[i], run, NULL, &cases);
+    mr_check_text(arena, (mr_bytes){file.data, file.size}, paths.gl_pathv[i], 0, run, NULL, &cases);
     mr_file_close(&file);
   }
   globfree(&paths);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/check/extract.h"
+#include "compiler/check/parallel.h"
 #include "formats/text.h"
 #include "ir/clone.h"
 #include "ir/verify.h"
@@ -12,6 +13,7 @@ enum { SECOND_RULE_ULPS = 16 };
 typedef struct session {
   mr_arena *arena;
   const char *file_name;
+  int device_count;
   mr_check_runner run;
   void *state;
   mr_check_cases *cases;
@@ -25,11 +27,11 @@ typedef struct survey {
   mr_map is_called;
   const char *lack;  // What the test needs and cannot have here.
   const mr_op *check;
+  int device_count;
 } survey;
 
 static const char *find_lack(const mr_op *op) {
   if (op->opcode == MR_OP_INFEED || op->opcode == MR_OP_OUTFEED) return "needs infeed or outfeed";
-  if (strcmp(op->name, "interpreter.run_parallel") == 0) return "needs several devices";
   if (strcmp(op->name, "interpreter.print") == 0) return "needs the interpreter's print";
   bool probes = strcmp(op->name, "interpreter.probe") == 0 ||
                 strcmp(op->name, "check.expect_serialized_eq") == 0;
@@ -50,6 +52,7 @@ static void survey_block(survey *found, const mr_block *block) {
   MR_FOR_EACH_OP (op, block) {
     if (!found->lack) found->lack = find_lack(op);
     if (mr_is_check(op)) found->check = op;
+    found->device_count = (int)mr_max(found->device_count, mr_parallel_device_count(op));
     follow_symbols(found, op->attributes);
     for (int i = 0; i < op->region_count; i++) survey_block(found, op->regions[i]);
   }
@@ -93,13 +96,18 @@ static void judge(mr_arena *arena, const mr_test_program *program,
 static mr_status run_test(const session *file, mr_module *module, mr_function *test,
                           mr_check_case *verdict) {
   mr_arena *arena = module->arena;
-  const char *lack = survey_from(arena, module, test).lack;
+  survey needs = survey_from(arena, module, test);
+  const char *lack = needs.lack;
+  if (!lack && needs.device_count > file->device_count) {
+    lack = mr_arena_format(arena, "needs %d devices", needs.device_count);
+  }
   if (test->body->arguments.count) lack = "needs the interpreter's arguments";
   if (lack) {
     *verdict = (mr_check_case){verdict->name, MR_CHECK_SKIPPED, lack};
     return MR_OK;
   }
   mr_test_program program;
+  MR_TRY(mr_expand_parallel_runs(module, test));
   MR_TRY(mr_extract_test(module, test, &program));
   survey found = survey_from(arena, module, test);
   if (found.check) {
@@ -169,11 +177,11 @@ static void check_part(const session *file, const char *start, const char *end, 
   mr_arena_destroy(scratch);
 }
 
-void mr_check_text(mr_arena *arena, mr_bytes text, const char *file_name, mr_check_runner run,
-                   void *state, mr_check_cases *cases) {
+void mr_check_text(mr_arena *arena, mr_bytes text, const char *file_name, int device_count,
+                   mr_check_runner run, void *state, mr_check_cases *cases) {
   static const char separator[] = "// -----";
   const size_t separator_length = strlen(separator);
-  session file = {arena, file_name, run, state, cases};
+  session file = {arena, file_name, device_count, run, state, cases};
   int old_count = cases->count;
   const char *part = text.size ? text.data : "";
   const char *end = part + text.size;

@@ -29,7 +29,10 @@ typedef MR_LIST(mr_check_case) mr_check_cases;
 
 // Splits `text` at each "// -----" line, and appends a case for each part's `main`, or else for
 // each of its functions that no other calls. The cases live in `arena`. Needs a guard.
-void mr_check_text(mr_arena *arena, mr_bytes text, const char *file_name, mr_check_runner run,
-                   void *state, mr_check_cases *cases);
+//
+// A case may have up to `device_count` replicas. Each gets the same arguments, and the runner gives
+// the results of the first. With 0, those that run a grid of devices are skipped.
+void mr_check_text(mr_arena *arena, mr_bytes text, const char *file_name, int device_count,
+                   mr_check_runner run, void *state, mr_check_cases *cases);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "compiler/passes/build.h"
 #include "compiler/passes/collectives/groups.h"
-#include "compiler/passes/collectives/lower.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
@@ -94,7 +93,6 @@ static mr_status lower_async(const mr_builder *builder, mr_op *op) {
 mr_status mr_lower_collectives(mr_module *module) {
   static const mr_rule async_rule = {"async", MR_OP_ASYNC_DONE, lower_async};
   MR_TRY(mr_apply_rules(module, &async_rule, 1));
-  if (mr_module_device_grid(module).device_count > 1)
-    return mr_lower_collectives_to_kernels(module);
+  if (mr_module_device_grid(module).device_count > 1) return MR_OK;
   return mr_apply_rules(module, rules, MR_COUNT_OF(rules));
 }

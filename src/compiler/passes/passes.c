@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/passes/collectives/lower.h"
 #include "compiler/passes/linear_algebra/lower.h"
 #include "compiler/passes/products/lower.h"
 #include "compiler/passes/sequences/lower.h"
@@ -41,6 +42,7 @@ static mr_status expand(mr_module *module) {
   MR_TRY(mr_drop_annotations(module));
   MR_TRY(mr_resolve_shapes(module));
   MR_TRY(mr_lower_collectives(module));
+  MR_TRY(mr_lower_collectives_to_kernels(module));
   MR_TRY(mr_lower_custom_calls(module));
   MR_TRY(mr_lower_quantized(module));
   MR_TRY(mr_lower_regions(module));
@@ -96,7 +98,9 @@ static const mr_pass passes[] = {
     {"hoist-projections", "do the input products of a recurrent loop as one", mr_hoist_projections},
     {"drop-annotations", "drop shardings, barriers and placements", mr_drop_annotations},
     {"resolve-shapes", "make dynamic ops static, given static arguments", mr_resolve_shapes},
-    {"lower-collectives", "turn collectives into kernel calls", mr_lower_collectives},
+    {"lower-collectives", "resolve collectives on one device", mr_lower_collectives},
+    {"call-collectives", "turn those of several devices into kernel calls",
+     mr_lower_collectives_to_kernels},
     {"lower-custom-calls", "expand the custom calls that need no kernel", mr_lower_custom_calls},
     {"lower-quantized", "spell quantized types in integers and floats", mr_lower_quantized},
     {"lower-regions", "expand map, chlo.scan and branches on scalars", mr_lower_regions},

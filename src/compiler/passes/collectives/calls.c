@@ -85,8 +85,8 @@ mr_value **mr_build_collective(const mr_collective_site *site, mr_collective_kin
   return call->results;
 }
 
-mr_value **mr_build_permute(const mr_collective_site *site, const int *sources, int count,
-                            mr_value *const *operands) {
+mr_value **mr_build_permute_call(const mr_collective_site *site, const int *sources, int count,
+                                 mr_value *const *operands) {
   mr_arena *arena = site->builder->module->arena;
   mr_collective_part *parts = MR_NEW_ARRAY(arena, mr_collective_part, count);
   const mr_type **types = MR_NEW_ARRAY(arena, const mr_type *, count);

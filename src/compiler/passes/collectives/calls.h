@@ -26,8 +26,8 @@ mr_value **mr_build_collective(const mr_collective_site *site, mr_collective_kin
                                const mr_type *const *result_types);
 
 // Each position gets the operands of its source, or zeros if that is -1.
-mr_value **mr_build_permute(const mr_collective_site *site, const int *sources, int count,
-                            mr_value *const *operands);
+mr_value **mr_build_permute_call(const mr_collective_site *site, const int *sources, int count,
+                                 mr_value *const *operands);
 
 // `peers` has each position's partner, or -1.
 void mr_build_send(const mr_collective_site *site, const int *peers, mr_value *operand);

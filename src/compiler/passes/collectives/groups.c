@@ -69,7 +69,7 @@ static mr_status read_table(const mr_module *module, const mr_op *op, id_kind ki
   mr_arena *arena = module->arena;
   const mr_attribute *table = mr_get(op->attributes, "replica_groups");
   if (table && table->kind != MR_ATTRIBUTE_DENSE) {
-    return mr_groups_from_mesh_axes(module, op, table, out_listed);
+    return mr_op_error(op, MR_UNIMPLEMENTED, "its groups are axes of a mesh; partition it first");
   }
   int64_t entry_count = table ? mr_type_element_count(table->type) : 0;
   int64_t width = entry_count ? table->type->shape.items[1] : id_count(kind, grid);

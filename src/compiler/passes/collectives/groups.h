@@ -3,7 +3,7 @@
 #ifndef MESHRUN_COMPILER_PASSES_COLLECTIVES_GROUPS_H
 #define MESHRUN_COMPILER_PASSES_COLLECTIVES_GROUPS_H
 
-#include "compiler/passes/collectives/mesh_groups.h"
+#include "ir/module.h"
 
 typedef struct mr_device_grid {
   int replica_count;
@@ -14,6 +14,13 @@ typedef struct mr_device_grid {
 // As the module states it.
 mr_device_grid mr_module_device_grid(const mr_module *module);
 void mr_state_device_counts(mr_module *module, int replica_count, int partition_count);
+
+typedef MR_LIST(int) mr_device_group;
+
+typedef struct mr_device_groups {
+  MR_LIST(mr_device_group) list;
+  int largest;  // The size of the largest.
+} mr_device_groups;
 
 // Checks them against the grid and against the op's shapes. Only a broadcast or a rooted reduction
 // may leave devices out.

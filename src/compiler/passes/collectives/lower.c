@@ -95,13 +95,13 @@ static mr_status lower_broadcast(const mr_collective_site *site) {
     mr_device_group group = site->groups.list.items[g];
     for (int i = 0; i < group.count; i++) sources[group.items[i]] = group.items[0];
   }
-  mr_op_replace(op, mr_build_permute(site, sources, op->operand_count, op->operands));
+  mr_op_replace(op, mr_build_permute_call(site, sources, op->operand_count, op->operands));
   return MR_OK;
 }
 
 static mr_status lower_reduction(const mr_collective_site *site) {
   mr_op *op = site->op;
-  mr_value **results = mr_build_all_reduce(site);
+  mr_value **results = mr_expand_all_reduce(site);
   for (int i = 0; op->opcode == MR_OP_COLLECTIVE_REDUCE && i < op->result_count; i++) {
     results[i] = keep_on_root(site, i, results[i]);
   }
@@ -124,7 +124,7 @@ static mr_status lower_group_op(const mr_builder *builder, mr_op *op) {
     case MR_OP_COLLECTIVE_BROADCAST:
       return lower_broadcast(&site);
     case MR_OP_REDUCE_SCATTER:
-      return mr_replace_with(op, mr_build_reduce_scatter(&site));
+      return mr_replace_with(op, mr_expand_reduce_scatter(&site));
     default:
       return lower_reduction(&site);
   }
@@ -133,7 +133,8 @@ static mr_status lower_group_op(const mr_builder *builder, mr_op *op) {
 static mr_status lower_permute(const mr_builder *builder, mr_op *op) {
   int *sources = NULL;
   MR_TRY(mr_resolve_sources(builder->module, op, &sources));
-  mr_op_replace(op, mr_build_permute(&(mr_collective_site){builder, op}, sources, 1, op->operands));
+  mr_op_replace(
+      op, mr_build_permute_call(&(mr_collective_site){builder, op}, sources, 1, op->operands));
   return MR_OK;
 }
 
@@ -188,5 +189,6 @@ static const mr_rule rules[] = {
 };
 
 mr_status mr_lower_collectives_to_kernels(mr_module *module) {
+  if (mr_module_device_grid(module).device_count == 1) return MR_OK;
   return mr_apply_rules(module, rules, MR_COUNT_OF(rules));
 }

@@ -107,7 +107,7 @@ static mr_value *gather_and_fold(const mr_collective_site *site, mr_value *opera
               mr_build_collective(site, MR_COLLECTIVE_ALL_GATHER, 1, &part, &operand, &type)[0]);
 }
 
-mr_value **mr_build_all_reduce(const mr_collective_site *site) {
+mr_value **mr_expand_all_reduce(const mr_collective_site *site) {
   const mr_op *op = site->op;
   mr_arena *arena = site->builder->module->arena;
   mr_value **results = MR_NEW_ARRAY(arena, mr_value *, op->result_count);
@@ -137,7 +137,7 @@ mr_value **mr_build_all_reduce(const mr_collective_site *site) {
   return results;
 }
 
-mr_value *mr_build_reduce_scatter(const mr_collective_site *site) {
+mr_value *mr_expand_reduce_scatter(const mr_collective_site *site) {
   const mr_op *op = site->op;
   int axis = (int)mr_get_integer(op->attributes, "scatter_dimension", 0);
   mr_value *operand = promoted_operand(site, 0);

@@ -6,8 +6,8 @@
 #include "compiler/passes/collectives/calls.h"
 
 // Each gives the values for the op's results. The first also serves a rooted reduction.
-mr_value **mr_build_all_reduce(const mr_collective_site *site);
-mr_value *mr_build_reduce_scatter(const mr_collective_site *site);
+mr_value **mr_expand_all_reduce(const mr_collective_site *site);
+mr_value *mr_expand_reduce_scatter(const mr_collective_site *site);
 
 // Cuts `operand` along `axis`, and gives the pieces that the members cut for this device, stacked
 // along a new first axis.
