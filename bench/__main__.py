@@ -9,11 +9,11 @@ from pathlib import Path
 
 import jax
 
-from bench import single_device, startup
+from bench import eager, single_device, startup
 from bench.section import Figures, Section, measure_apart
 from bench.timing import Settings
 
-SECTIONS: list[Section] = [*single_device.SECTIONS, *startup.SECTIONS]
+SECTIONS: list[Section] = [*single_device.SECTIONS, *startup.SECTIONS, *eager.SECTIONS]
 
 
 def parse_command_line() -> argparse.Namespace:

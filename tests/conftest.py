@@ -1,6 +1,8 @@
 """What all the Python tests share."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,3 +19,27 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 def build():
     """The folder that holds the command, the libraries and the examples."""
     return Path(os.environ["MESHRUN"]).parent
+
+
+@pytest.fixture
+def run_under_plugin(build):
+    """Runs Python with meshrun as JAX's back end, on four devices."""
+    plugin = build / "libmeshrun_pjrt.so"
+    if not plugin.exists():
+        pytest.skip("the plugin was not built")
+
+    def run(*arguments, platforms="meshrun"):
+        environment = os.environ | {
+            "JAX_PLATFORMS": platforms,
+            "MESHRUN_PLUGIN": str(plugin),
+            "MESHRUN_DEVICES": "4",
+            "PYTHONPATH": os.pathsep.join(
+                str(ROOT / name) for name in ("python", "tests/plugin/discovery", ".")
+            ),
+        }
+        command = [sys.executable, *arguments]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    return run

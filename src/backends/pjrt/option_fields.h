@@ -17,4 +17,8 @@ enum { MR_ASSIGNMENT_REPLICAS = 1, MR_ASSIGNMENT_PARTITIONS = 2, MR_ASSIGNMENT_D
 
 enum { MR_DEVICES_IDS = 1 };
 
+// An override is an entry of a map, whose value has one of these fields.
+enum { MR_ENTRY_KEY = 1, MR_ENTRY_VALUE = 2 };
+enum { MR_VALUE_TEXT = 1, MR_VALUE_BOOL = 2, MR_VALUE_INTEGER = 3, MR_VALUE_REAL = 4 };
+
 #endif
