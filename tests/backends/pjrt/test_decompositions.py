@@ -8,19 +8,8 @@ import pytest
 
 MESHRUN = os.environ["MESHRUN"]
 FLOATS = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
-UNARY = """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.bessel_i1e chlo.cosh
-    chlo.digamma chlo.erf chlo.erf_inv chlo.erfc chlo.lgamma chlo.sinh chlo.square chlo.tan
-    stablehlo.exp2 stablehlo.log2""".split()
+UNARY = ["chlo.acos", "chlo.acosh", "chlo.asin", "chlo.asinh", "chlo.atan", "chlo.atanh", "chlo.bessel_i1e", "chlo.cosh", "chlo.digamma", "chlo.erf", "chlo.erf_inv", "chlo.erfc", "chlo.lgamma", "chlo.sinh", "chlo.square", "chlo.tan", "stablehlo.exp2", "stablehlo.log2"]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -3.0, np.inf, -np.inf, np.nan]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def needs_the_back_end():
-    probe = subprocess.run(
-        [MESHRUN, "devices", "--backend", "pjrt:cpu"], capture_output=True, text=True, check=False
-    )
-    if "this build has no PJRT" in probe.stderr:
-        pytest.skip("the build has no PJRT back end")
 
 
 def run_on_both(folder, text, inputs):
@@ -92,7 +81,8 @@ def test_complex_functions(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("element", "dtype"), [("i8", np.int8), ("ui32", np.uint32), ("i64", np.int64), ("ui64", np.uint64)]
+    ("element", "dtype"),
+    [("i8", np.int8), ("ui32", np.uint32), ("i64", np.int64), ("ui64", np.uint64)],
 )
 def test_high_products(tmp_path, element, dtype):
     limits = np.iinfo(dtype)

@@ -39,7 +39,7 @@ def compile_for(folder, gpu, text):
     saved = folder / "program.mrx"
     flags = ["--backend", "pjrt:cuda", "--cpu", gpu]
     outcome = meshrun("compile", folder / "program.mlir", "-o", saved, *flags)
-    if "found no PJRT plugin" in outcome.stderr or "this build has no PJRT" in outcome.stderr:
+    if "found no PJRT plugin" in outcome.stderr:
         pytest.skip("jax-cuda13-pjrt is not installed")
     return outcome, saved
 

@@ -3,6 +3,7 @@
 #include "meshrun/pjrt.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
 
 static mr_status refuse(void) {
   return mr_status_create(MR_UNIMPLEMENTED,
@@ -52,3 +53,4 @@ mr_status mr_pjrt_adopt_executable(mr_client *client, struct PJRT_LoadedExecutab
                                    mr_executable **out_executable) {
   return refuse();
 }
+// NOLINTEND(misc-unused-parameters)
