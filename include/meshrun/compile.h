@@ -35,6 +35,12 @@ typedef struct mr_compile_options {
   size_t override_count;
   const char *dump_directory;  // Gets the program as text at each stage. It skips the cache.
   const char *origin;          // Where the caller is, such as "train.py:12". For people to read.
+  // Cuts the program into a pipeline (pipeline.h). The meshes then name the devices.
+  const struct mr_pipeline_config *pipeline;
+  const struct mr_scoped_overrides *scoped_overrides;  // For a pipeline, as are bindings (plan.h).
+  size_t scoped_override_count;
+  const struct mr_binding *bindings;  // When they are read back, their executables are NULL.
+  size_t binding_count;
 } mr_compile_options;
 
 // Blocks. A program with symbolic shapes is compiled at the first call with each shape, unless

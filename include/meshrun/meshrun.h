@@ -17,6 +17,7 @@
 #include "meshrun/log.h"
 #include "meshrun/pipeline.h"
 #include "meshrun/pjrt.h"
+#include "meshrun/plan.h"
 #include "meshrun/program.h"
 #include "meshrun/sharding.h"
 #include "meshrun/signature.h"

@@ -28,6 +28,7 @@ typedef struct mr_run {
   mr_buffer *const *results;  // They have no storage yet.
   const atomic_int *stop;     // Not zero asks the run to end early, with MR_CANCELLED.
   uint64_t launch_id;
+  bool is_fragment;  // Of a pipeline. It must hold none of the device's memory once it has ended.
   mr_transport *transport;  // To the rest of the mesh, where each device has a thread. Or NULL.
   mr_thread_pool *pool;     // The device's share of the client's threads.
   // A back end that orders its own work may return early, and leave here an event for the end of
@@ -61,6 +62,13 @@ typedef struct mr_backend_vtable {
   void (*free)(mr_buffer *buffer);
   // Optional: by default, the buffer's `data`.
   mr_status (*address)(mr_buffer *buffer, void **out_address);
+
+  // Both or neither, where any device's programs can read any buffer. A pipeline then passes
+  // buffers on without a copy. The first counts more bytes, or fewer, as in use in a memory, and
+  // may refuse more. The second stops counting a buffer's storage, which stays valid until it is
+  // freed.
+  mr_status (*charge)(mr_memory *memory, int64_t bytes);
+  void (*disown)(mr_buffer *buffer);
 
   // Both optional. The statistics come in with every figure absent.
   mr_status (*get_statistics)(mr_memory *memory, mr_allocator_statistics *statistics);

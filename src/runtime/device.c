@@ -41,6 +41,7 @@ mr_device *mr_client_add_device(mr_client *client, const mr_device *description)
     device->call_queue = add_queue(client);
     device->lane_queue = add_queue(client);
     device->transfer_queue = add_queue(client);
+    device->send_queue = add_queue(client);
   }
   return device;
 }

@@ -38,6 +38,7 @@ struct mr_executable {
   void **loaded;  // For each mesh, the back end's handle on each program that the mesh calls.
   MR_LIST(mr_lane) lanes;
   mr_thread_pool **pools;  // For each device, its share of the threads. NULL with a single lane.
+  const mr_sharding **reshardings;  // The source's and the target's, for each of the plan's.
   // A call in flight has a slot for each shard of each value. These are each value's first.
   int *first_slots;
   int slot_count;

@@ -34,13 +34,13 @@ void mr_image_release(mr_image *image) {
   if (image && mr_reference_drop(&image->references)) mr_arena_destroy(image->arena);
 }
 
-static void archive_ints(mr_archive *archive, const int **items, int *count) {
+void mr_archive_ints(mr_archive *archive, const int **items, int *count) {
   MR_ARCHIVE_LIST(archive, *items, *count);
   for (int i = 0; i < *count; i++) mr_archive_int(archive, (int *)&(*items)[i]);
 }
 
 static void archive_indices(mr_archive *archive, mr_indices *indices) {
-  archive_ints(archive, (const int **)&indices->items, &indices->count);
+  mr_archive_ints(archive, (const int **)&indices->items, &indices->count);
 }
 
 static void archive_bools(mr_archive *archive, const bool **items, int *count) {
@@ -94,25 +94,28 @@ static void option_fields(mr_archive *archive, void *object) {
   mr_archive_real(archive, &option->real);
 }
 
+void mr_archive_options(mr_archive *archive, const mr_option **items, size_t *count) {
+  int length = (int)*count;
+  MR_ARCHIVE_LIST(archive, *items, length);
+  if (archive->arena) *count = (size_t)length;
+  for (int i = 0; i < length; i++) mr_archive_record(archive, option_fields, (void *)&(*items)[i]);
+}
+
 void mr_compile_options_fields(mr_archive *archive, void *object) {
   mr_compile_options *options = object;
   if (archive->arena) options->size = sizeof *options;
-  archive_ints(archive, &options->device_ids, &options->device_count);
+  mr_archive_ints(archive, &options->device_ids, &options->device_count);
   mr_archive_int(archive, &options->replica_count);
   mr_archive_int(archive, &options->partition_count);
   ARCHIVE_ENUM(archive, options->partitioner);
   archive_bools(archive, &options->propagate_to_arguments, &options->propagate_to_argument_count);
   archive_bools(archive, &options->propagate_to_results, &options->propagate_to_result_count);
-  archive_ints(archive, &options->donated_arguments, &options->donated_argument_count);
+  mr_archive_ints(archive, &options->donated_arguments, &options->donated_argument_count);
   mr_archive_bool(archive, &options->is_portable);
   mr_archive_optional_text(archive, &options->shapes);
   mr_archive_optional_text(archive, &options->cuda_directory);
-  int override_count = (int)options->override_count;
-  MR_ARCHIVE_LIST(archive, options->overrides, override_count);
-  if (archive->arena) options->override_count = (size_t)override_count;
-  for (int i = 0; i < override_count; i++) {
-    mr_archive_record(archive, option_fields, (void *)&options->overrides[i]);
-  }
+  mr_archive_options(archive, &options->overrides, &options->override_count);
+  mr_archive_pipeline_options(archive, options);
 }
 
 static void parameter_fields(mr_archive *archive, void *object) {
@@ -176,6 +179,15 @@ static void step_fields(mr_archive *archive, void *object) {
   mr_archive_int(archive, &step->program);
   archive_indices(archive, &step->inputs);
   archive_indices(archive, &step->outputs);
+  archive_indices(archive, &step->kept);
+  mr_archive_int(archive, &step->resharding);
+}
+
+static void resharding_fields(mr_archive *archive, void *object) {
+  mr_resharding *resharding = object;
+  archive_type(archive, &resharding->type);
+  mr_archive_text(archive, &resharding->source);
+  mr_archive_text(archive, &resharding->target);
 }
 
 static void mesh_fields(mr_archive *archive, void *object) {
@@ -205,6 +217,10 @@ static void plan_fields(mr_archive *archive, void *object) {
   }
   archive_indices(archive, &plan->arguments);
   archive_indices(archive, &plan->results);
+  MR_ARCHIVE_LIST(archive, plan->reshardings, plan->resharding_count);
+  for (int i = 0; i < plan->resharding_count; i++) {
+    mr_archive_record(archive, resharding_fields, &plan->reshardings[i]);
+  }
 }
 
 void mr_cost_fields(mr_archive *archive, void *object) {
@@ -221,7 +237,7 @@ void mr_cost_fields(mr_archive *archive, void *object) {
   mr_archive_real(archive, &cost->optimal_seconds);
 }
 
-static void memory_fields(mr_archive *archive, void *object) {
+void mr_memory_statistics_fields(mr_archive *archive, void *object) {
   mr_memory_statistics *memory = object;
   if (archive->arena) memory->size = sizeof *memory;
   mr_archive_integer(archive, &memory->code_bytes);
@@ -248,5 +264,6 @@ void mr_image_fields(mr_archive *archive, void *object) {
   mr_archive_record(archive, plan_fields, &image->plan);
   mr_archive_optional_text(archive, &image->text);
   mr_archive_record(archive, mr_cost_fields, &image->cost);
-  mr_archive_record(archive, memory_fields, &image->memory);
+  mr_archive_record(archive, mr_memory_statistics_fields, &image->memory);
+  mr_archive_pipeline_plan(archive, image);
 }

@@ -19,7 +19,14 @@ typedef struct mr_launch mr_launch;
 
 typedef struct mr_slot {
   mr_buffer *buffer;  // Owned. A result's is there from the start, without storage.
-  bool is_defined;
+  // An argument's from the start, and a transfer's once it has arrived. Calls do not set it.
+  atomic_bool is_defined;
+  // The rest is for transfers: see plan_transfers.h.
+  atomic_bool is_awaited;   // By a lane that sleeps.
+  bool is_lent;             // Another slot may hold the buffer too.
+  bool is_guest;            // The buffer is another memory's.
+  atomic_int reader_count;  // On an offer's first slot, the devices that are done with it.
+  mr_memory *host;          // The memory against which a guest counts, or NULL.
 } mr_slot;
 
 typedef struct mr_lane_job {
@@ -57,11 +64,11 @@ struct mr_launch {
   atomic_int unfinished;
   atomic_bool has_pending_runs;  // Or has had.
 
-  pthread_mutex_t mutex;  // Guards what follows, and the slots that transfers define.
+  pthread_mutex_t mutex;  // Guards what follows.
   pthread_cond_t changed;
-  int running_lanes;
-  mr_status error;         // The first.
-  mr_event *failed_input;  // Owned. Its error is the launch's.
+  atomic_int running_lanes;  // And copies. It falls only under the mutex.
+  mr_status error;           // The first.
+  mr_event *failed_input;    // Owned. Its error is the launch's.
 };
 
 // `called` is the caller's executable, and `executable` the one for the arguments' shapes. `device`

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "meshrun/version.h"
 #include "runtime/placement.h"
+#include "runtime/plan_transfers.h"
 #include "runtime/types.h"
 
 static bool is_stale(const mr_client *client, const mr_image *image) {
@@ -156,6 +157,7 @@ static mr_status load_plan(mr_executable *executable, const int *device_ids) {
     return MR_OK;
   }
 
+  MR_TRY(mr_prepare_transfers(executable));
   executable->launch_seed = mr_hash_bytes(image->fingerprint, strlen(image->fingerprint));
   executable->first_slots = MR_NEW_ARRAY(arena, int, plan->value_count);
   for (int i = 0; i < plan->value_count; i++) {

@@ -29,13 +29,24 @@ static bool is_valid_transfer(const mr_plan *plan, const mr_step *step) {
   return true;
 }
 
+static bool is_valid_resharding(const mr_plan *plan, int mesh, const mr_step *step) {
+  return step->inputs.count == 1 && step->outputs.count == 1 && step->resharding >= 0 &&
+         step->resharding < plan->resharding_count && all_on_mesh(plan, step->outputs, mesh);
+}
+
 static bool is_valid_step(const mr_plan *plan, int mesh, const mr_step *step) {
   if (!all_within(step->inputs, 0, plan->value_count) ||
-      !all_within(step->outputs, 0, plan->value_count) || !all_on_mesh(plan, step->inputs, mesh)) {
+      !all_within(step->outputs, 0, plan->value_count) ||
+      !all_within(step->kept, 0, plan->value_count) || !all_on_mesh(plan, step->kept, mesh)) {
     return false;
   }
+  if (step->kind == MR_STEP_RESHARD) return is_valid_resharding(plan, mesh, step);
+  if (!all_on_mesh(plan, step->inputs, mesh)) return false;
+  if (step->kind == MR_STEP_OFFER) {
+    return is_valid_transfer(plan, step) && all_on_mesh(plan, step->outputs, mesh);
+  }
   if (step->kind == MR_STEP_TRANSFER) return is_valid_transfer(plan, step);
-  if (step->kind == MR_STEP_FREE) return step->outputs.count == 0;
+  if (step->kind == MR_STEP_FREE || step->kind == MR_STEP_RECEIVE) return step->outputs.count == 0;
   if (step->kind != MR_STEP_CALL || step->program < 0 || step->program >= plan->program_count) {
     return false;
   }
@@ -56,6 +67,9 @@ mr_status mr_plan_check(const mr_plan *plan) {
     if (plan->values[i].mesh < 0 || plan->values[i].mesh >= plan->mesh_count) {
       return mr_status_create(MR_INTERNAL, "value %d of the plan is on no mesh", i);
     }
+  }
+  for (int i = 0; i < plan->resharding_count; i++) {
+    MR_TRY_IN(mr_array_type_check(plan->reshardings[i].type), "resharding %d of the plan", i);
   }
   for (int m = 0; m < plan->mesh_count; m++) {
     const mr_plan_mesh *mesh = &plan->meshes[m];

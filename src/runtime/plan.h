@@ -5,8 +5,9 @@
 //   1. A value lives on one mesh, with a shard of one type on each of its devices.
 //   2. A value is an argument, or else is made by exactly one step. Each result is made by a step,
 //      is no other result, and is never freed or aliased.
-//   3. An input that a call's program aliases is not used by any later step.
-//   4. A step waits only for its inputs, and the meshes' orders leave no cycle among those waits.
+//   3. An input that a call's program aliases is not used by any later step, unless the call keeps
+//      it.
+//   4. Only receiving and resharding wait, and the meshes' orders leave no cycle among those waits.
 #ifndef MESHRUN_RUNTIME_PLAN_H
 #define MESHRUN_RUNTIME_PLAN_H
 
@@ -39,8 +40,12 @@ typedef struct mr_plan_value {
 // The numbers are stored in saved files.
 typedef enum mr_step_kind {
   MR_STEP_CALL,
-  MR_STEP_TRANSFER,  // Copies each input, shard by shard, to its output on a mesh of equal size.
-  MR_STEP_FREE,      // Whatever is not freed goes when the plan ends.
+  // Sends each input, shard by shard, to its output on a mesh of equal size. It does not wait.
+  MR_STEP_TRANSFER,
+  MR_STEP_FREE,     // Whatever is not freed goes when the plan ends.
+  MR_STEP_RECEIVE,  // Waits for its inputs, the outputs of transfers. It comes before their uses.
+  MR_STEP_OFFER,    // Makes its one output stand for its one input, for a resharding to read.
+  MR_STEP_RESHARD,  // Waits for what another mesh offers, makes its output from that, and drops it.
   MR_STEP_KIND_COUNT
 } mr_step_kind;
 
@@ -50,7 +55,16 @@ typedef struct mr_step {
   int program;       // Of a call.
   mr_indices inputs;
   mr_indices outputs;
+  mr_indices kept;  // Those of a call's inputs that its program aliases, but must not overwrite.
+  int resharding;
 } mr_step;
+
+// Both shardings are in Shardy's text, with their meshes inline.
+typedef struct mr_resharding {
+  mr_array_type type;  // Of the whole array.
+  const char *source;
+  const char *target;
+} mr_resharding;
 
 typedef struct mr_plan_mesh {
   const char *name;
@@ -69,9 +83,21 @@ typedef struct mr_plan {
   int mesh_count;  // Zero while the shapes are symbolic.
   mr_indices arguments;
   mr_indices results;
+  mr_resharding *reshardings;
+  int resharding_count;
 } mr_plan;
+
+static inline bool mr_step_keeps(const mr_step *step, int value) {
+  for (int i = 0; i < step->kept.count; i++) {
+    if (step->kept.items[i] == value) return true;
+  }
+  return false;
+}
 
 // Checks that every index is in range and every list of the right length.
 mr_status mr_plan_check(const mr_plan *plan);
+
+// Lists the meshes' steps, one a line. Needs a guard.
+void mr_plan_print(mr_writer *writer, const mr_plan *plan);
 
 #endif

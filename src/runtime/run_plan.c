@@ -1,24 +1,20 @@
-// The first lane runs on the launch's own thread, and each other on its device's lane queue. A slot
-// belongs to the lane of its device, but for the moment when a transfer from another defines it.
+// The first lane runs on the launch's own thread, and each other on its device's lane queue.
 #include "runtime/run_plan.h"
 
-// Blocks until the transfers that feed this step have arrived.
-static mr_status await_step_inputs(const mr_lane_job *job, const mr_step *step) {
-  mr_launch *launch = job->launch;
-  if (launch->executable->image->plan.mesh_count > 1) {
-    pthread_mutex_lock(&launch->mutex);
-    for (int i = 0; i < step->inputs.count; i++) {
-      for (int d = 0; d < job->lane->device_count; d++) {
-        const mr_slot *slot =
-            mr_launch_slot(launch, step->inputs.items[i], job->lane->positions[d]);
-        while (!slot->is_defined && !launch->error) {
-          pthread_cond_wait(&launch->changed, &launch->mutex);
-        }
+#include "runtime/plan_transfers.h"
+
+// A second reference keeps the back end from overwriting an input.
+static void hold_kept(const mr_lane_job *job, const mr_step *step, bool holds) {
+  for (int i = 0; i < step->kept.count; i++) {
+    for (int d = 0; d < job->lane->device_count; d++) {
+      mr_slot *slot = mr_launch_slot(job->launch, step->kept.items[i], job->lane->positions[d]);
+      if (holds) {
+        mr_buffer_retain(slot->buffer);
+      } else {
+        mr_buffer_release(slot->buffer);
       }
     }
-    pthread_mutex_unlock(&launch->mutex);
   }
-  return mr_stop_status(launch->stop);
 }
 
 static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
@@ -35,7 +31,8 @@ static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
                 .arguments = argument,
                 .results = result,
                 .stop = launch->stop,
-                .launch_id = launch->id};
+                .launch_id = launch->id,
+                .is_fragment = executable->image->pipeline != NULL};
   for (int d = 0; d < lane->device_count; d++) {
     int position = lane->positions[d];
     for (int i = 0; i < step->inputs.count; i++) {
@@ -43,40 +40,25 @@ static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
     }
     for (int i = 0; i < step->outputs.count; i++) {
       MR_TRY(mr_launch_prepare_slot(launch, step->outputs.items[i], position, result++));
-      mr_launch_slot(launch, step->outputs.items[i], position)->is_defined = true;
     }
   }
-  MR_TRY(mr_launch_run(launch, lane->mesh, &run));
+  hold_kept(job, step, true);
+  mr_status status = mr_launch_run(launch, lane->mesh, &run);
+  hold_kept(job, step, false);
+  MR_TRY(status);
   return run.finished ? mr_launch_track(launch, run.finished) : MR_OK;
 }
 
-static mr_status transfer_shard(mr_launch *launch, int source, int target, int position) {
-  mr_buffer *buffer = NULL;
-  MR_TRY(mr_device_check_usable(mr_launch_device(launch, target, position)));
-  MR_TRY(mr_launch_prepare_slot(launch, target, position, &buffer));
-  MR_TRY(launch->client->backend->copy(buffer, mr_launch_slot(launch, source, position)->buffer));
-  pthread_mutex_lock(&launch->mutex);
-  mr_launch_slot(launch, target, position)->is_defined = true;
-  pthread_cond_broadcast(&launch->changed);
-  pthread_mutex_unlock(&launch->mutex);
-  return MR_OK;
-}
-
 static mr_status run_step(const mr_lane_job *job, const mr_step *step) {
-  MR_TRY(await_step_inputs(job, step));
+  static mr_status (*const moves[MR_STEP_KIND_COUNT])(mr_launch *, const mr_step *, int) = {
+      [MR_STEP_TRANSFER] = mr_step_send,   [MR_STEP_FREE] = mr_step_free,
+      [MR_STEP_RECEIVE] = mr_step_receive, [MR_STEP_OFFER] = mr_step_offer,
+      [MR_STEP_RESHARD] = mr_step_reshard,
+  };
+  MR_TRY(mr_stop_status(job->launch->stop));
   if (step->kind == MR_STEP_CALL) return run_call(job, step);
-  for (int i = 0; i < step->inputs.count; i++) {
-    for (int d = 0; d < job->lane->device_count; d++) {
-      int value = step->inputs.items[i];
-      int position = job->lane->positions[d];
-      if (step->kind == MR_STEP_TRANSFER) {
-        MR_TRY(transfer_shard(job->launch, value, step->outputs.items[i], position));
-      } else {
-        mr_slot *slot = mr_launch_slot(job->launch, value, position);
-        mr_buffer_release(slot->buffer);
-        slot->buffer = NULL;
-      }
-    }
+  for (int d = 0; d < job->lane->device_count; d++) {
+    MR_TRY(moves[step->kind](job->launch, step, job->lane->positions[d]));
   }
   return MR_OK;
 }
@@ -104,20 +86,11 @@ static void run_lane(const mr_lane_job *job) {
 
 static void run_queued_lane(mr_job *queued) {
   const mr_lane_job *job = (mr_lane_job *)queued;
-  mr_launch *launch = job->launch;
   run_lane(job);
-  pthread_mutex_lock(&launch->mutex);
-  launch->running_lanes--;
-  pthread_cond_broadcast(&launch->changed);
-  pthread_mutex_unlock(&launch->mutex);
+  mr_launch_leave(job->launch);
 }
 
-static void run_lanes(mr_launch *launch) {
-  int lane_count = launch->executable->lanes.count;
-  if (lane_count == 1) {
-    run_lane(&launch->lanes[0]);
-    return;
-  }
+static void start_other_lanes(mr_launch *launch, int lane_count) {
   launch->running_lanes = lane_count - 1;
   pthread_mutex_lock(&launch->client->mutex);
   for (mr_lane_job *job = launch->lanes + 1; job < launch->lanes + lane_count; job++) {
@@ -125,11 +98,21 @@ static void run_lanes(mr_launch *launch) {
     mr_queue_submit(job->devices[0]->lane_queue, &job->job);
   }
   pthread_mutex_unlock(&launch->client->mutex);
+}
 
+static void run_lanes(mr_launch *launch) {
+  int lane_count = launch->executable->lanes.count;
+  if (lane_count > 1) start_other_lanes(launch, lane_count);
   run_lane(&launch->lanes[0]);
+  if (lane_count == 1 && !launch->executable->image->pipeline) return;
+
+  mr_waiter waiter = mr_launch_waiter(launch);
+  while (launch->running_lanes && mr_wait_briefly(&waiter)) continue;
+  // The last to leave may still hold the mutex.
   pthread_mutex_lock(&launch->mutex);
   while (launch->running_lanes) pthread_cond_wait(&launch->changed, &launch->mutex);
   pthread_mutex_unlock(&launch->mutex);
+  if (*launch->stop) mr_dismiss_guests(launch);
 }
 
 static void run_launch(mr_job *job) {

@@ -16,9 +16,11 @@ static mr_blob serialize_two_stages(mr_client *client) {
   for (int i = 0; i < 6; i++) values[i] = (mr_plan_value){i / 3, plain.values[0].type, ""};
   mr_step first[] = {{MR_STEP_CALL, "front", 0, INDICES(0, 1), INDICES(2)},
                      {MR_STEP_TRANSFER, NULL, 0, INDICES(2, 1), INDICES(3, 4)},
-                     {MR_STEP_FREE, NULL, 0, INDICES(2, 1)}};
-  mr_step second[] = {{MR_STEP_CALL, "back", 0, INDICES(3, 4), INDICES(5)}};
-  mr_plan_mesh meshes[] = {{"m0", INDICES(0), first, 3}, {"m1", INDICES(1), second, 1}};
+                     {MR_STEP_FREE, NULL, 0, INDICES(2)}};
+  mr_step second[] = {{MR_STEP_RECEIVE, NULL, 0, INDICES(3, 4)},
+                      {MR_STEP_CALL, "back", 0, INDICES(3, 4), INDICES(5)},
+                      {MR_STEP_FREE, NULL, 0, INDICES(3, 4)}};
+  mr_plan_mesh meshes[] = {{"m0", INDICES(0), first, 3}, {"m1", INDICES(1), second, 3}};
   *plan = (mr_plan){2, plain.programs, 1, values, 6, meshes, 2, INDICES(0, 1), INDICES(5)};
   assert_ok(mr_plan_check(plan));
   mr_blob bytes = api_serialize(update);

@@ -98,6 +98,14 @@ static void free_buffer(mr_buffer *buffer) {
   if (!buffer->is_borrowed) mr_heap_free(buffer->memory->handle, buffer->data);
 }
 
+static mr_status charge(mr_memory *memory, int64_t bytes) {
+  return mr_heap_charge(memory->handle, bytes);
+}
+
+static void disown(mr_buffer *buffer) {
+  if (!buffer->is_borrowed) mr_heap_disown(buffer->memory->handle, buffer->data);
+}
+
 static mr_status get_statistics(mr_memory *memory, mr_allocator_statistics *statistics) {
   mr_heap_get_statistics(memory->handle, statistics);
   return MR_OK;
@@ -117,6 +125,8 @@ const mr_backend_vtable mr_cpu_backend = {
     .borrow = borrow,
     .download = download,
     .free = free_buffer,
+    .charge = charge,
+    .disown = disown,
     .get_statistics = get_statistics,
     .trim = trim,
     .check = mr_cpu_check,

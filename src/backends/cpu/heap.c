@@ -139,14 +139,23 @@ static block *grow(mr_heap *heap, int size_class, size_t capacity) {
   return header;
 }
 
+static mr_status check_limit(const mr_heap *heap, size_t size) {
+  int64_t in_use = heap->statistics.bytes_in_use;
+  if (!heap->limit || size <= (size_t)(heap->limit - in_use)) return MR_OK;
+  return mr_status_create(MR_RESOURCE_EXHAUSTED,
+                          "out of memory: %zu bytes are needed, and %" PRId64
+                          " of the device's limit of %" PRId64 " are in use",
+                          size, in_use, heap->limit);
+}
+
+static void count_in_use(mr_allocator_statistics *statistics, int64_t bytes) {
+  statistics->bytes_in_use += bytes;
+  statistics->peak_bytes_in_use = mr_max(statistics->peak_bytes_in_use, statistics->bytes_in_use);
+}
+
 static mr_status allocate_locked(mr_heap *heap, size_t size, void **out_data) {
   mr_allocator_statistics *statistics = &heap->statistics;
-  if (heap->limit && size > (size_t)(heap->limit - statistics->bytes_in_use)) {
-    return mr_status_create(MR_RESOURCE_EXHAUSTED,
-                            "out of memory: %zu bytes are needed, and %" PRId64
-                            " of the device's limit of %" PRId64 " are in use",
-                            size, statistics->bytes_in_use, heap->limit);
-  }
+  MR_TRY(check_limit(heap, size));
   if (!heap->pool) heap->pool = (block **)mr_allocate(heap->source, CLASS_COUNT * sizeof(block *));
   block *header = NULL;
   if (heap->pool && size <= LARGEST_REQUEST) {
@@ -161,8 +170,7 @@ static mr_status allocate_locked(mr_heap *heap, size_t size, void **out_data) {
   }
   header->size = size;
   statistics->allocation_count++;
-  statistics->bytes_in_use += (int64_t)size;
-  statistics->peak_bytes_in_use = mr_max(statistics->peak_bytes_in_use, statistics->bytes_in_use);
+  count_in_use(statistics, (int64_t)size);
   statistics->largest_allocation = mr_max(statistics->largest_allocation, (int64_t)size);
   *out_data = data_of(header);
   ASAN_POISON_MEMORY_REGION(*out_data, header->capacity);
@@ -188,6 +196,23 @@ void mr_heap_free(mr_heap *heap, void *data) {
   statistics->bytes_in_use -= (int64_t)header->size;
   statistics->pool_bytes += (int64_t)header->capacity;
   statistics->peak_pool_bytes = mr_max(statistics->peak_pool_bytes, statistics->pool_bytes);
+  pthread_mutex_unlock(&heap->mutex);
+}
+
+mr_status mr_heap_charge(mr_heap *heap, int64_t bytes) {
+  pthread_mutex_lock(&heap->mutex);
+  mr_status status = bytes > 0 ? check_limit(heap, (size_t)bytes) : MR_OK;
+  if (!status) count_in_use(&heap->statistics, bytes);
+  pthread_mutex_unlock(&heap->mutex);
+  return status;
+}
+
+void mr_heap_disown(mr_heap *heap, void *data) {
+  if (!data) return;
+  block *header = (block *)((char *)data - MR_BUFFER_ALIGNMENT);
+  pthread_mutex_lock(&heap->mutex);
+  heap->statistics.bytes_in_use -= (int64_t)header->size;
+  header->size = 0;
   pthread_mutex_unlock(&heap->mutex);
 }
 

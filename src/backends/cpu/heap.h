@@ -20,6 +20,12 @@ void mr_heap_free(mr_heap *heap, void *data);
 // The same two as an allocator, which lives as long as the heap.
 const mr_allocator *mr_heap_allocator(const mr_heap *heap);
 
+// Counts bytes that live elsewhere as in use, within the limit. Negative `bytes` undo that.
+mr_status mr_heap_charge(mr_heap *heap, int64_t bytes);
+
+// Stops counting `data` as in use, ahead of its mr_heap_free. Accepts NULL.
+void mr_heap_disown(mr_heap *heap, void *data);
+
 void mr_heap_trim(mr_heap *heap);
 void mr_heap_get_statistics(mr_heap *heap, mr_allocator_statistics *statistics);
 

@@ -200,13 +200,28 @@ static void lend_threads(frame *call, mr_thread_pool *pool, mr_run *run) {
   call->context.device_run = run;
 }
 
+// A device's fragments take turns with the same pooled memory, which so stays in its caches. The
+// kernels' scratch depends on the threads and not on the plan, so it counts as the host's.
+static void begin_fragment(frame *call, const mr_device *device) {
+  const mr_memory *host = device->memories.items[device->memories.count - 1];
+  call->context.allocator = mr_heap_allocator(host->handle);
+}
+
+static void end_fragment(frame *call) {
+  mr_heap_free(call->heap, call->arena);
+  call->arena = NULL;
+  mr_context_finalize(&call->context);
+}
+
 mr_status mr_cpu_run(mr_client *client, mr_run *run) {
   const loaded_program *program = run->loaded;
   frame *call = take_frame(program, run->devices[0]);
   if (!call) return mr_status_out_of_memory();
   mr_status status = place_buffers(program->description, run, call->buffers);
   lend_threads(call, run->pool, run);
+  if (run->is_fragment) begin_fragment(call, run->devices[0]);
   if (!status) status = call_native(program, call, call->buffers, run->stop);
+  if (run->is_fragment) end_fragment(call);
   lend_threads(call, client->pool, NULL);
   return_frame(program, run->devices[0], call);
   return status;

@@ -74,8 +74,9 @@ static key zero_bubble_h2(const mr_schedule_place *place, int64_t halves) {
   int64_t warmup = h2_warmup(place->mesh_count - place->mesh - 1, halves);
   if (place->pass != MR_SCHEDULE_WEIGHTS) return alternate(place, place->microbatch, warmup);
   int64_t round = place->microbatch + warmup - 1 + h2_warmup(place->mesh, halves);
-  // The last mesh fills the wait for its next input; the others first feed the next mesh.
-  return (key){{round, is_last_mesh(place) ? -1 : 1}};
+  // A mesh in the middle first passes the round's forward on.
+  bool is_in_middle = place->mesh > 0 && !is_last_mesh(place);
+  return (key){{round, is_in_middle ? 1 : -1}};
 }
 
 static key zero_bubble_h2_zero(const mr_schedule_place *place) {
