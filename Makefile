@@ -36,7 +36,7 @@ test: environments test-packages
 	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD) .venv/jax-*/bin/python
 
 conformance: all environments
-	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_harnesses.py
+	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_*harnesses.py
 	@scripts/make_environment.sh libraries 3.12 optional
 	[ ! -d .venv/libraries ] || \
 	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py

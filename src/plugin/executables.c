@@ -26,7 +26,7 @@ static mr_status describe_results(PJRT_Executable *e) {
   e->result_memory_kind_sizes = MR_NEW_ARRAY(e->arena, size_t, count);
   for (int i = 0; i < count; i++) {
     mr_array_type type;
-    MR_TRY(mr_plugin_shard_type(e->arena, signature->results[i], &type));
+    MR_TRY(mr_plugin_shard_type(e->arena, signature, signature->results[i], &type));
     e->result_types[i] = mr_pjrt_type_for(type.element);
     e->result_ranks[i] = (size_t)type.rank;
     for (int axis = 0; axis < type.rank; axis++)

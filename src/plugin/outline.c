@@ -16,10 +16,10 @@ static mr_status read_sharding(mr_arena *arena, const mr_parameter *parameter,
   return MR_OK;
 }
 
-mr_status mr_plugin_shard_type(mr_arena *arena, const mr_parameter *parameter,
-                               mr_array_type *out_type) {
+mr_status mr_plugin_shard_type(mr_arena *arena, const mr_signature *signature,
+                               const mr_parameter *parameter, mr_array_type *out_type) {
   mr_sharding *sharding = NULL;
-  MR_TRY(read_sharding(arena, parameter, &sharding));
+  if (signature->partition_count > 1) MR_TRY(read_sharding(arena, parameter, &sharding));
   *out_type = parameter->type;
   if (!sharding) return MR_OK;
   int64_t *dimensions = MR_NEW_ARRAY(arena, int64_t, out_type->rank);
@@ -62,14 +62,16 @@ static mr_status write_shardings(mr_writer *writer, const mr_signature *signatur
 }
 
 // Writes the values as `name` with their numbers, if there is a name, and their types, if wanted.
-static mr_status write_values(mr_writer *writer, int count, const mr_parameter *const *parameters,
+static mr_status write_values(mr_writer *writer, const mr_signature *signature, bool of_results,
                               const char *name, bool with_types) {
+  int count = of_results ? signature->result_count : signature->argument_count;
+  const mr_parameter *const *parameters = of_results ? signature->results : signature->arguments;
   for (int i = 0; i < count; i++) {
     mr_write_text(writer, i ? ", " : "");
     if (name) mr_write_format(writer, "%%%s%d%s", name, i, with_types ? ": " : "");
     if (!with_types) continue;
     mr_array_type shard;
-    MR_TRY(mr_plugin_shard_type(writer->arena, parameters[i], &shard));
+    MR_TRY(mr_plugin_shard_type(writer->arena, signature, parameters[i], &shard));
     const mr_type *tensor =
         mr_tensor_type(writer->arena, shard.element, (mr_integers){shard.dimensions, shard.rank});
     mr_type_print(writer, shard.element == MR_TOKEN ? mr_token_type() : tensor);
@@ -83,10 +85,8 @@ static mr_status write_function(mr_writer *writer, const mr_signature *signature
   const char *lists[LIST_COUNT];
   for (int list = 0; list < LIST_COUNT; list++) {
     mr_writer values = {.arena = writer->arena};
-    bool of_results = list >= RESULT_NAMES;
-    MR_TRY(write_values(&values, of_results ? signature->result_count : signature->argument_count,
-                        of_results ? signature->results : signature->arguments, names[list],
-                        list == ARGUMENTS || !names[list]));
+    bool with_types = list == ARGUMENTS || !names[list];
+    MR_TRY(write_values(&values, signature, list >= RESULT_NAMES, names[list], with_types));
     lists[list] = mr_writer_text(&values);
   }
   mr_write_format(writer, "  func.func @main(%s) -> (%s) {\n", lists[ARGUMENTS],

@@ -6,8 +6,8 @@
 #include "plugin/objects.h"
 
 // Both need a guard. The dimensions and the text live in `arena`.
-mr_status mr_plugin_shard_type(mr_arena *arena, const mr_parameter *parameter,
-                               mr_array_type *out_type);
+mr_status mr_plugin_shard_type(mr_arena *arena, const mr_signature *signature,
+                               const mr_parameter *parameter, mr_array_type *out_type);
 mr_status mr_plugin_outline(mr_arena *arena, const mr_signature *signature, const char **out_text);
 
 #endif
