@@ -8,7 +8,26 @@ import pytest
 
 MESHRUN = os.environ["MESHRUN"]
 FLOATS = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
-UNARY = ["chlo.acos", "chlo.acosh", "chlo.asin", "chlo.asinh", "chlo.atan", "chlo.atanh", "chlo.bessel_i1e", "chlo.cosh", "chlo.digamma", "chlo.erf", "chlo.erf_inv", "chlo.erfc", "chlo.lgamma", "chlo.sinh", "chlo.square", "chlo.tan", "stablehlo.exp2", "stablehlo.log2"]
+UNARY = [
+    "chlo.acos",
+    "chlo.acosh",
+    "chlo.asin",
+    "chlo.asinh",
+    "chlo.atan",
+    "chlo.atanh",
+    "chlo.bessel_i1e",
+    "chlo.cosh",
+    "chlo.digamma",
+    "chlo.erf",
+    "chlo.erf_inv",
+    "chlo.erfc",
+    "chlo.lgamma",
+    "chlo.sinh",
+    "chlo.square",
+    "chlo.tan",
+    "stablehlo.exp2",
+    "stablehlo.log2",
+]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -3.0, np.inf, -np.inf, np.nan]
 
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/pjrt/lowering/collectives.h"
 #include "backends/pjrt/lowering/formulas.h"
 #include "backends/pjrt/lowering/zeta.h"
 #include "compiler/passes/build.h"
@@ -49,9 +50,9 @@ static bool is_odd_bitcast(const mr_op *op) {
   return from == MR_BOOL || to == MR_BOOL || mr_is_complex(from) || mr_is_complex(to);
 }
 
-static bool makes_six_bit_floats(const mr_op *op) {
-  for (int i = 0; i < op->result_count; i++) {
-    if (mr_traits(op->results[i]->type->element)->bits == 6) return true;
+static bool takes_six_bit_floats(const mr_op *op) {
+  for (int i = 0; i < op->operand_count; i++) {
+    if (mr_traits(op->operands[i]->type->element)->bits == 6) return true;
   }
   return false;
 }
@@ -180,13 +181,14 @@ static mr_status expand(mr_module *module) {
   const mr_block *body = mr_module_entry(module)->body;
   MR_TRY(mr_resolve_shapes(module));
   MR_TRY(mr_lower_collectives(module));
+  MR_TRY(mr_lower_rare_collectives(module));
   MR_TRY(mr_lower_custom_calls(module));
   MR_TRY(mr_lower_quantized(module));
   MR_TRY(mr_lower_einsum(module));
   if (find_op(body, is_scan)) MR_TRY(mr_lower_regions(module));
   if (find_op(body, is_ragged_dot)) MR_TRY(mr_lower_dot_forms(module));
   if (find_op(body, is_odd_bitcast)) MR_TRY(mr_lower_bitcasts(module));
-  const mr_op *refused = find_op(body, makes_six_bit_floats);
+  const mr_op *refused = find_op(body, takes_six_bit_floats);
   if (refused) return mr_op_error(refused, MR_UNIMPLEMENTED, "PJRT has no floats of 6 bits");
   return MR_OK;
 }
