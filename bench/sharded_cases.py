@@ -17,7 +17,7 @@ Specs = tuple[list[PartitionSpec], list[PartitionSpec]]  # For the arguments and
 
 
 def training_specs(data: str | None, model: str | None, stored: str | None) -> Specs:
-    """The batch is split along `data`, the weights along `model` for use and `stored` for keeping."""
+    """Weights are used split along `model`, and kept split along `stored` too."""
     by_columns, by_rows = PartitionSpec(stored, model), PartitionSpec(model, stored)
     weights = [by_rows, *[by_columns, by_rows, by_columns, by_rows] * 4]
     return [*weights, *weights, PartitionSpec(data)], [PartitionSpec(), *weights, *weights]

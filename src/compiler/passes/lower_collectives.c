@@ -57,7 +57,9 @@ static bool have_same_types(int count, mr_value *const *from, mr_value *const *t
 }
 
 static mr_status lower_manual_computation(const mr_builder *builder, mr_op *op) {
-  if (strcmp(op->name, "sdy.manual_computation") != 0 || op->region_count != 1) return MR_OK;
+  bool is_computation = strcmp(op->name, "sdy.manual_computation") == 0 ||
+                        strcmp(op->name, "sdy.named_computation") == 0;
+  if (!is_computation || op->region_count != 1) return MR_OK;
   mr_block *body = op->regions[0];
   bool is_whole = body->last && body->arguments.count == op->operand_count &&
                   body->last->operand_count == op->result_count &&

@@ -81,8 +81,20 @@ bool mr_op_is_custom_call(const mr_op *op, const char *target) {
 }
 
 static const char *const annotating_ops[] = {
-    "stablehlo.optimization_barrier", "sdy.sharding_constraint", "sdy.reshard",
-    "sdy.propagation_barrier",        "sdy.sharding_group",      "sdy.data_flow_edge",
+    "stablehlo.optimization_barrier",
+    "sdy.sharding_constraint",
+    "sdy.reshard",
+    "sdy.propagation_barrier",
+    "sdy.sharding_group",
+    "sdy.data_flow_edge",
+    "sdy.all_gather",
+    "sdy.all_reduce",
+    "sdy.all_slice",
+    "sdy.all_to_all",
+    "sdy.collective_permute",
+    "sdy.reduce_scatter",
+    "sdy.replicated_to_unreduced",
+    "sdy.sharded_to_unreduced",
 };
 
 static const char *const annotating_calls[] = {
@@ -94,6 +106,8 @@ static const char *const annotating_calls[] = {
     "MoveToHost",
     "annotate_device_placement",
     "xla.sdy.FuncResultSharding",
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
     "xla.sdy.ShardingGroup",
 };
 

@@ -11,7 +11,7 @@
 
 typedef struct mr_spmd_options {
   int partition_count;
-  // The mesh in which inferred shardings are spelled. NULL takes the module's first of that size.
+  // The mesh in which inferred shardings are spelled. NULL takes the first that is used.
   const mr_mesh *mesh;
   // Each list is NULL or has an entry for each argument or result. An entry that is not NULL takes
   // the place of what the entry function states.

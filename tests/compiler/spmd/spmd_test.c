@@ -114,6 +114,7 @@ static void check_stated(mr_arena *arena, const mr_module *programs, const mr_fu
   assert_ok(mr_partition(arena, module, &options, &report));
   assert_ok(mr_verify_module(module));
   expect_text(function, "collectives", describe_traffic(arena, &report));
+  mr_test_expect_census(module, function->name, mr_get_text(function->attributes, "census", ""));
 
   const char *like = mr_get_text(function->attributes, "like", NULL);
   if (!like) return;

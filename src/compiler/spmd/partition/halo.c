@@ -2,6 +2,8 @@
 
 #include "compiler/passes/build.h"
 
+#define MAX_FIXED_OFFSETS 4
+
 // Elements [first, limit) of one tile's shard, which another tile or the same one needs.
 typedef struct piece {
   int source;
@@ -89,6 +91,25 @@ static int64_t *measure_frame(const exchange *exchange, int64_t *out_first, int6
   return offsets;
 }
 
+// A loop over a slice at a fixed offset is cut where the frame's parts meet, and needs no tests
+// inside. So choosing among a few such slices is faster than one slice at an offset that varies.
+static mr_value *cut_from_frame(const exchange *exchange, mr_value *frame, const int64_t *offsets) {
+  const mr_builder *ops = &exchange->builder->ops;
+  int axis = exchange->halo->axis;
+  int64_t length = exchange->halo->length;
+  int64_t last = mr_dimension(frame, axis) - length;
+  mr_value *offset = build_entry(exchange, offsets);
+  if (last >= MAX_FIXED_OFFSETS)
+    return mr_build_run(exchange->builder, frame, axis, offset, length);
+  mr_value *run = mr_build_slice_axis(ops, frame, axis, 0, length);
+  for (int64_t at = 1; at <= last; at++) {
+    mr_value *is_here = mr_build_compare(ops, "EQ", offset, mr_build_index(exchange->builder, at));
+    run = mr_build_select(ops, mr_build_filled(ops, is_here, mr_shape(run)),
+                          mr_build_slice_axis(ops, frame, axis, at, at + length), run);
+  }
+  return run;
+}
+
 // For stencils: every tile sends the same range to the neighbour at a given distance, and the
 // ranges are joined. Gives NULL if that would send more than is needed.
 static mr_value *exchange_with_neighbours(const exchange *exchange) {
@@ -122,7 +143,7 @@ static mr_value *exchange_with_neighbours(const exchange *exchange) {
   }
   if (limit > at) MR_PUSH(builder->scratch, &parts, build_blank(exchange, limit - at));
   mr_value *frame = mr_build_concatenate(&builder->ops, parts.count, parts.items, halo->axis);
-  return mr_build_run(builder, frame, halo->axis, build_entry(exchange, offsets), halo->length);
+  return cut_from_frame(exchange, frame, offsets);
 }
 
 // Each source cuts out its own range. The margins of `canvas` take what is sent beyond the run, and

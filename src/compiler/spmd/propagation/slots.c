@@ -47,9 +47,8 @@ static mr_status check_fit(slot_reader *reader, const mr_sharding *sharding, mr_
                             "the mesh of %s does not match the %d devices that the program runs on",
                             text_of(reader, sharding), grid->device_count);
   }
-  if (!grid->mesh && spans_devices(reader, mesh) && !mr_sharding_is_replicated(sharding)) {
-    mr_grid_set_mesh(grid, mesh);
-  }
+  bool names_axes = !mr_sharding_is_replicated(sharding) || sharding->replicated.count;
+  if (!grid->mesh && names_axes && spans_devices(reader, mesh)) mr_grid_set_mesh(grid, mesh);
   return MR_OK;
 }
 

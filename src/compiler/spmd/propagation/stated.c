@@ -1,6 +1,7 @@
 #include "compiler/spmd/propagation/stated.h"
 
 #include "sharding/reader.h"
+#include "sharding/xla.h"
 
 #define FRONTEND "mhlo.frontend_attributes"
 
@@ -58,6 +59,32 @@ mr_status mr_read_meshes(mr_arena *arena, const mr_module *module, mr_meshes *ou
   return MR_OK;
 }
 
+typedef MR_LIST(const mr_sharding *) sharding_list;
+
+static void add_leaves(mr_arena *arena, const mr_xla_sharding *xla, sharding_list *leaves) {
+  for (int i = 0; i < xla->element_count; i++) add_leaves(arena, xla->elements[i], leaves);
+  if (xla->kind == MR_XLA_TUPLE) return;
+  MR_PUSH(arena, leaves, xla->kind == MR_XLA_UNKNOWN ? NULL : mr_xla_on_own_mesh(arena, xla));
+}
+
+// A call of @Sharding lists its open dimensions in its configuration.
+static mr_status open_unspecified(mr_arena *arena, const mr_attribute *attributes,
+                                  const mr_sharding **sharding) {
+  const char *configuration = mr_spelling_of(attributes, "backend_config");
+  mr_spelling_reader reader = mr_spelling_start(arena, configuration ? configuration : "");
+  if (!mr_spelling_accept(&reader, "unspecified_dims=[")) return MR_OK;
+  mr_sharding opened = **sharding;
+  mr_dimension_sharding *dimensions = MR_NEW_ARRAY(arena, mr_dimension_sharding, opened.rank);
+  for (int i = 0; i < opened.rank; i++) dimensions[i] = opened.dimensions[i];
+  for (int i = 0; mr_spelling_next(&reader, i, "]"); i++) {
+    int dimension = mr_spelling_number(&reader);
+    if (dimension < opened.rank) dimensions[dimension].is_open = true;
+  }
+  opened.dimensions = dimensions;
+  *sharding = mr_arena_copy(arena, &opened, sizeof opened);
+  return mr_spelling_finish(&reader);
+}
+
 mr_status mr_read_stated_shardings(mr_arena *arena, mr_meshes meshes,
                                    const mr_attribute *attributes, mr_shardings *out_shardings) {
   *out_shardings = (mr_shardings){0};
@@ -65,7 +92,16 @@ mr_status mr_read_stated_shardings(mr_arena *arena, mr_meshes meshes,
   if (!text) text = mr_frontend_spelling_of(attributes, "xla.sdy.sharding");
   if (text) return mr_shardings_parse(arena, meshes, text, out_shardings);
   text = mr_spelling_of(attributes, "mhlo.sharding");
-  return text ? mr_status_create(MR_UNIMPLEMENTED, "cannot read the sharding %s", text) : MR_OK;
+  if (!text || !*text) return MR_OK;
+  const mr_xla_sharding *xla = NULL;
+  MR_TRY(mr_xla_parse(arena, text, &xla));
+  sharding_list leaves = {0};
+  add_leaves(arena, xla, &leaves);
+  if (leaves.count == 1 && leaves.items[0]) {
+    MR_TRY(open_unspecified(arena, attributes, &leaves.items[0]));
+  }
+  *out_shardings = (mr_shardings){leaves.items, leaves.count};
+  return MR_OK;
 }
 
 const mr_attribute *mr_without_shardings(mr_arena *arena, const mr_attribute *attributes) {

@@ -2,6 +2,7 @@
 //   like         a function that gives the same results on one device
 //   shardings    those of the arguments and results
 //   collectives  each with its bytes, and then the ops that gathered their operands
+//   census       how many ops of a kind the partitioned program has
 //   error        part of the message
 sdy.mesh @m = <["x"=2, "y"=2]>
 sdy.mesh @flat = <["f"=4]>
@@ -178,6 +179,31 @@ func.func @round_trip(%a: tensor<64x64xf32> {mhlo.frontend_attributes = {xla.sdy
   %0 = stablehlo.custom_call @xla.sdy.GlobalToLocalShape(%a) {mhlo.frontend_attributes = {xla.sdy.in_shardings = "#sdy.sharding_per_value<[<@m, [{\22y\22}, {}]>]>"}} : (tensor<64x64xf32>) -> tensor<32x64xf32>
   %1 = stablehlo.custom_call @xla.sdy.LocalToGlobalShape(%0) {mhlo.frontend_attributes = {xla.sdy.out_shardings = "#sdy.sharding_per_value<[<@m, [{}, {}], unreduced={\22y\22}>]>"}} : (tensor<32x64xf32>) -> tensor<32x64xf32>
   return %1 : tensor<32x64xf32>
+}
+
+func.func @older_constraint(%a: tensor<8x8xf32> {mhlo.sharding = "{devices=[1,2,2]<=[2,2]T(1,0) last_tile_dim_replicate}"}) -> tensor<8x8xf32>
+    attributes {like = "older_constraint", collectives = ""} {
+  %0 = stablehlo.custom_call @Sharding(%a) {backend_config = "unspecified_dims=[1]", mhlo.sharding = "{devices=[2,1,2]<=[4] last_tile_dim_replicate}"} : (tensor<8x8xf32>) -> tensor<8x8xf32>
+  return %0 : tensor<8x8xf32>
+}
+
+func.func @older_manual(%a: tensor<64x64xf32> {mhlo.sharding = "{devices=[1,4]<=[4]}"}) -> tensor<32x64xf32> attributes {like = "halves_added"} {
+  %0 = stablehlo.custom_call @Sharding(%a) {mhlo.sharding = "{devices=[2,2]3,0,2,1}"} : (tensor<64x64xf32>) -> tensor<64x64xf32>
+  %1 = stablehlo.custom_call @SPMDFullToShardShape(%0) {mhlo.sharding = "{manual}"} : (tensor<64x64xf32>) -> tensor<32x32xf32>
+  %2 = "stablehlo.all_reduce"(%1) ({
+  ^bb0(%x: tensor<f32>, %y: tensor<f32>):
+    %sum = stablehlo.add %x, %y : tensor<f32>
+    stablehlo.return %sum : tensor<f32>
+  }) {channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>, replica_groups = dense<[[3, 2], [0, 1]]> : tensor<2x2xi64>, use_global_device_ids} : (tensor<32x32xf32>) -> tensor<32x32xf32>
+  %3 = stablehlo.custom_call @Sharding(%2) {mhlo.sharding = "{manual}"} : (tensor<32x32xf32>) -> tensor<32x32xf32>
+  %4 = stablehlo.custom_call @SPMDShardToFullShape(%3) {mhlo.sharding = "{devices=[1,2,2]3,2,0,1 last_tile_dim_replicate}"} : (tensor<32x32xf32>) -> tensor<32x64xf32>
+  return %4 : tensor<32x64xf32>
+}
+
+func.func @effect_on_one_device(%a: tensor<8xf32> {sdy.sharding = #sdy.sharding<@flat, [{"f"}]>})
+    attributes {collectives = "all_gather:32 stablehlo.custom_call @print", census = "case=1 partition_id=1"} {
+  stablehlo.custom_call @print(%a) {has_side_effect = true, sdy.sharding = #sdy.sharding_per_value<[<@third, []>]>} : (tensor<8xf32>) -> ()
+  return
 }
 
 func.func @wrong_rank(%a: tensor<8xf32> {sdy.sharding = #sdy.sharding<@m, [{"x"}, {}]>}) attributes {error = "argument 0: #sdy.sharding<mesh<[\"x\"=2, \"y\"=2]>, [{\"x\"}, {}]>: the sharding has 2 dimensions"} {
