@@ -13,6 +13,7 @@ typedef struct mr_compile_options {
   int device_count;
   int replica_count;  // By default, what the program states.
   int partition_count;
+  // Only recorded: on every back end, one partitioner reads the annotations of both.
   mr_partitioner partitioner;
   // Whether the partitioner may choose the sharding of an argument or result that states none.
   // A list has one flag for each, or one for all.
