@@ -16,7 +16,7 @@ export MESHRUN = $(abspath $(BUILD))/meshrun
 export PROMPT
 
 .NOTPARALLEL:
-.PHONY: all demo test conformance sanitize bench lint format gpt2 clean
+.PHONY: all demo test conformance sanitize bench lint format gpt2 wheel clean
 .PHONY: environment environments test-packages
 
 all: environment
@@ -64,6 +64,9 @@ gpt2: all $(BUILD)/gpt2/decode.jaxexport
 
 $(BUILD)/gpt2/decode.jaxexport: examples/gpt2/export.py
 	$(MAIN_PYTHON) $< $(BUILD)/gpt2
+
+wheel: environment
+	$(MAIN_PYTHON) -m pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize

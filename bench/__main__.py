@@ -9,11 +9,16 @@ from pathlib import Path
 
 import jax
 
-from bench import eager, single_device, startup
+from bench import eager, python_calls, single_device, startup
 from bench.section import Figures, Section, measure_apart
 from bench.timing import Settings
 
-SECTIONS: list[Section] = [*single_device.SECTIONS, *startup.SECTIONS, *eager.SECTIONS]
+SECTIONS: list[Section] = [
+    *single_device.SECTIONS,
+    *startup.SECTIONS,
+    *python_calls.SECTIONS,
+    *eager.SECTIONS,
+]
 
 
 def parse_command_line() -> argparse.Namespace:

@@ -14,6 +14,11 @@ os.environ["MESHRUN"] = str(Path(os.environ.get("MESHRUN", ROOT / "build/meshrun
 os.environ["MESHRUN_CACHE"] = ""  # Tests neither use nor fill the user's cache.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
+# The package that the build laid out, for the tests and for the programs that they start.
+PACKAGES = str(Path(os.environ["MESHRUN"]).parent / "python")
+sys.path.insert(0, PACKAGES)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGES, os.environ.get("PYTHONPATH")]))
+
 
 @pytest.fixture(scope="session")
 def build():

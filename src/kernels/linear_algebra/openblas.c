@@ -1,12 +1,14 @@
 #include "kernels/linear_algebra/openblas.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/bundled.h"
 #include "base/macros.h"
 
 #define INSTALL_ADVICE                                                                         \
@@ -58,6 +60,10 @@ static mr_status open_library(const char *path, void **out_library) {
 static mr_status load_library(void **out_library) {
   const char *chosen = getenv("MESHRUN_OPENBLAS");
   if (chosen && *chosen) return open_library(chosen, out_library);
+  char bundled[PATH_MAX];
+  if (mr_find_bundled("libopenblas-meshrun.so", bundled, sizeof bundled)) {
+    return open_library(bundled, out_library);
+  }
   // Where the usual name is another build: Fedora's name for this one, and Debian's folders.
   static const char *const other_paths[] = {
       "libopenblasp.so.0",

@@ -1,9 +1,12 @@
 #include "compiler/codegen/llvm/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/bundled.h"
 
 mr_llvm_library mr_llvm;
 
@@ -22,6 +25,8 @@ static void initialize_target(void *library, const char *target) {
 
 static void *open_library(void) {
   const char *chosen = getenv("MESHRUN_LLVM");
+  char bundled[PATH_MAX];
+  if (!chosen && mr_find_bundled("libLLVM-meshrun.so", bundled, sizeof bundled)) chosen = bundled;
   if (chosen) return dlopen(chosen, RTLD_LAZY | RTLD_LOCAL);
   static const char *const names[] = {MR_LLVM_LIBRARY, "libLLVM.so.19.1", "libLLVM.so.20.1",
                                       "libLLVM.so.21.1"};

@@ -1,0 +1,163 @@
+// Compiling, saving and loading executables, and what they tell about themselves.
+#include "deferred.h"
+#include "functions.h"
+#include "handles.h"
+#include "tables.h"
+
+static const field memory_fields[] = {
+    FIELD(mr_memory_statistics, code_bytes, INT64),
+    FIELD(mr_memory_statistics, constant_bytes, INT64),
+    FIELD(mr_memory_statistics, argument_bytes, INT64),
+    FIELD(mr_memory_statistics, result_bytes, INT64),
+    FIELD(mr_memory_statistics, aliased_bytes, INT64),
+    FIELD(mr_memory_statistics, temporary_bytes, INT64),
+    FIELD(mr_memory_statistics, peak_bytes, INT64),
+    {0},
+};
+
+static const field load_option_fields[] = {
+    LIST_FIELD(mr_load_options, device_ids, INT, device_count),
+    {0},
+};
+
+// Takes `keep`, and the executable if there is one.
+static PyObject *deliver(mr_executable *executable, PyObject *keep) {
+  Py_XDECREF(keep);
+  run_deferred();
+  return executable ? wrap_executable(executable, NULL) : NULL;
+}
+
+static PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_client *client = NULL;
+  mr_program *program = NULL;
+  PyObject *given = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O&O", as_client, &client, as_program, &program, &given)) {
+    return NULL;
+  }
+  mr_compile_options options = {sizeof options};
+  mr_executable *executable = NULL;
+  PyObject *keep = PyList_New(0);
+  bool is_done = keep && read_record(compile_option_fields, given, keep, &options) &&
+                 SUCCEEDED_WITHOUT_GIL(mr_compile(client, program, &options, &executable));
+  return deliver(is_done ? executable : NULL, keep);
+}
+
+static bool load_from(mr_client *client, PyObject *source, bool is_path,
+                      const mr_load_options *options, mr_executable **out_executable) {
+  if (PyCapsule_CheckExact(source)) {
+    mr_executable *other = NULL;
+    return as_executable(source, &other) &&
+           SUCCEEDED_WITHOUT_GIL(mr_executable_load(client, other, options, out_executable));
+  }
+  Py_buffer bytes;
+  if (PyObject_GetBuffer(source, &bytes, PyBUF_SIMPLE) < 0) return false;
+  bool is_done = SUCCEEDED_WITHOUT_GIL(
+      is_path ? mr_executable_open(client, bytes.buf, options, out_executable)
+              : mr_executable_deserialize(client, bytes.buf, bytes.len, options, out_executable));
+  PyBuffer_Release(&bytes);
+  return is_done;
+}
+
+// The source is an executable, its bytes, or a path as bytes.
+static PyObject *load(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_client *client = NULL;
+  PyObject *source = NULL;
+  int is_path = 0;
+  PyObject *given = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&OpO", as_optional_client, &client, &source, &is_path,
+                        &given)) {
+    return NULL;
+  }
+  mr_load_options options = {sizeof options};
+  mr_executable *executable = NULL;
+  PyObject *keep = PyList_New(0);
+  bool is_done = keep && read_record(load_option_fields, given, keep, &options) &&
+                 load_from(client, source, is_path, &options, &executable);
+  return deliver(is_done ? executable : NULL, keep);
+}
+
+static PyObject *specialize(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_executable *general = NULL;
+  PyObject *given = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O", as_executable, &general, &given)) return NULL;
+  mr_compile_options options = {sizeof options};
+  mr_executable *executable = NULL;
+  PyObject *keep = PyList_New(0);
+  bool is_done = keep && read_record(compile_option_fields, given, keep, &options) &&
+                 SUCCEEDED_WITHOUT_GIL(mr_executable_specialize(
+                     general, options.argument_types, options.argument_type_count, &executable));
+  return deliver(is_done ? executable : NULL, keep);
+}
+
+static PyObject *can_load(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_client *client = NULL;
+  mr_executable *executable = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O&", as_client, &client, as_executable, &executable)) {
+    return NULL;
+  }
+  return succeeded(mr_client_can_load(client, executable)) ? none() : NULL;
+}
+
+static PyObject *list_device_ids(const mr_executable *executable) {
+  PyObject *ids = PyList_New(0);
+  for (int i = 0; ids && mr_executable_device(executable, i); i++) {
+    int id = mr_device_id(mr_executable_device(executable, i));
+    if (!append_new(ids, PyLong_FromLong(id))) Py_CLEAR(ids);
+  }
+  return ids;
+}
+
+static PyObject *executable_describe(PyObject *Py_UNUSED(module), PyObject *handle) {
+  mr_executable *executable = NULL;
+  if (!as_executable(handle, &executable)) return NULL;
+  const mr_compile_options *options = mr_executable_compile_options(executable);
+  PyObject *facts = PyDict_New();
+  bool is_done =
+      facts && set_new(facts, "name", write_text(mr_executable_name(executable))) &&
+      set_new(facts, "platform", write_text(mr_executable_platform_name(executable))) &&
+      set_new(facts, "fingerprint", write_text(mr_executable_fingerprint(executable))) &&
+      set_new(facts, "origin", write_text(mr_executable_origin(executable))) &&
+      set_new(facts, "release", write_text(mr_executable_release(executable))) &&
+      set_new(facts, "signature", write_signature(mr_executable_signature(executable))) &&
+      set_new(facts, "options", write_record(compile_option_fields, options)) &&
+      set_new(facts, "topology",
+              write_record(topology_fields, mr_executable_topology(executable))) &&
+      set_new(facts, "memory", write_record(memory_fields, mr_executable_memory(executable))) &&
+      set_new(facts, "cost", write_record(cost_fields, mr_executable_cost(executable))) &&
+      set_new(facts, "device_count", PyLong_FromLong(mr_executable_device_count(executable))) &&
+      set_new(facts, "device_ids", list_device_ids(executable));
+  if (!is_done) Py_CLEAR(facts);
+  return facts;
+}
+
+static PyObject *executable_text(PyObject *Py_UNUSED(module), PyObject *handle) {
+  mr_executable *executable = NULL;
+  return as_executable(handle, &executable) ? write_text(mr_executable_text(executable)) : NULL;
+}
+
+static PyObject *executable_serialize(PyObject *Py_UNUSED(module), PyObject *handle) {
+  mr_executable *executable = NULL;
+  mr_blob bytes = {0};
+  if (!as_executable(handle, &executable)) return NULL;
+  if (!SUCCEEDED_WITHOUT_GIL(mr_executable_serialize(executable, &bytes))) return NULL;
+  return take_blob(&bytes);
+}
+
+static PyObject *executable_save(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_executable *executable = NULL;
+  const char *path = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&y", as_executable, &executable, &path)) return NULL;
+  return SUCCEEDED_WITHOUT_GIL(mr_executable_save(executable, path)) ? none() : NULL;
+}
+
+PyMethodDef executable_functions[] = {
+    {"compile", compile, METH_VARARGS},
+    {"load", load, METH_VARARGS},
+    {"specialize", specialize, METH_VARARGS},
+    {"can_load", can_load, METH_VARARGS},
+    {"executable_describe", executable_describe, METH_O},
+    {"executable_text", executable_text, METH_O},
+    {"executable_serialize", executable_serialize, METH_O},
+    {"executable_save", executable_save, METH_VARARGS},
+    {0},
+};

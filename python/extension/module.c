@@ -1,0 +1,89 @@
+#include "module.h"
+
+#include "array.h"
+#include "binding.h"
+#include "dispatcher.h"
+#include "functions.h"
+#include "interrupts.h"
+#include "leaves.h"
+
+python_hooks hooks;
+
+bool succeeded_in(mr_status status, PyObject *stack) {
+  if (!status) return true;
+  PyObject *error = PyObject_CallFunction(hooks.make_error, "iyO", mr_status_get_code(status),
+                                          mr_status_message(status), stack ? stack : Py_None);
+  mr_status_destroy(status);
+  if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+  Py_XDECREF(error);
+  return false;
+}
+
+bool succeeded(mr_status status) {
+  return succeeded_in(status, NULL);
+}
+
+bool append_new(PyObject *list, PyObject *item) {
+  bool is_done = item && PyList_Append(list, item) == 0;
+  Py_XDECREF(item);
+  return is_done;
+}
+
+bool set_new(PyObject *dictionary, const char *key, PyObject *item) {
+  bool is_done = item && PyDict_SetItemString(dictionary, key, item) == 0;
+  Py_XDECREF(item);
+  return is_done;
+}
+
+PyObject *take_blob(mr_blob *blob) {
+  PyObject *bytes = PyBytes_FromStringAndSize(blob->data, (Py_ssize_t)blob->size);
+  mr_blob_destroy(blob);
+  return bytes;
+}
+
+static PyObject *set_hooks(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  if (!PyArg_ParseTuple(arguments, "OOOOOO!", &hooks.make_error, &hooks.capture_stack, &hooks.log,
+                        &hooks.array_class, &hooks.ndarray_class, &PyDict_Type, &hooks.elements)) {
+    return NULL;
+  }
+  Py_INCREF(arguments);  // They serve until the process ends.
+  return none();
+}
+
+static PyMethodDef own_functions[] = {
+    {"set_hooks", set_hooks, METH_VARARGS},
+    {"set_jax_hooks", set_jax_hooks, METH_VARARGS},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "meshrun._core", .m_size = -1};
+
+static bool add_type(PyObject *module, PyType_Spec *specification, PyTypeObject **out_type) {
+  *out_type = (PyTypeObject *)PyType_FromSpec(specification);
+  return *out_type && PyModule_AddType(module, *out_type) == 0;
+}
+
+static bool fill(PyObject *module) {
+  PyMethodDef *const tables[] = {
+      own_functions,      transfer_functions,   client_functions,      dlpack_functions,
+      event_functions,    executable_functions, tensor_file_functions, program_functions,
+      sharding_functions, pipeline_functions,
+  };
+  for (size_t i = 0; i < Py_ARRAY_LENGTH(tables); i++) {
+    if (PyModule_AddFunctions(module, tables[i]) < 0) return false;
+  }
+  return add_type(module, &array_specification, &array_type) &&
+         add_type(module, &binding_specification, &binding_type) &&
+         add_type(module, &dispatcher_specification, &dispatcher_type) &&
+         PyModule_AddObjectRef(module, "Handle", (PyObject *)&PyCapsule_Type) == 0 &&
+         PyModule_AddStringConstant(module, "version", mr_version()) == 0 && prepare_leaves() &&
+         prepare_interrupts();
+}
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void) {
+  PyObject *module = PyModule_Create(&definition);
+  if (module && !fill(module)) Py_CLEAR(module);
+  return module;
+}

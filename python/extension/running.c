@@ -1,0 +1,89 @@
+#include "running.h"
+
+#include "deferred.h"
+#include "handles.h"
+#include "interrupts.h"
+
+const field execute_option_fields[] = {
+    FIELD(mr_execute_options, device, HANDLE, .convert = as_device),
+    FIELD(mr_execute_options, stream, HANDLE, .convert = as_stream),
+    FIELD(mr_execute_options, after, HANDLE, .convert = as_event),
+    FIELD(mr_execute_options, cancellation, HANDLE, .convert = as_cancellation),
+    LIST_FIELD(mr_execute_options, kept_arguments, INT, kept_argument_count),
+    FIELD(mr_execute_options, keeps_all_arguments, BOOL),
+    FIELD(mr_execute_options, launch_id, INT64),
+    FIELD(mr_execute_options, timeout_seconds, REAL),
+    FIELD(mr_execute_options, label, TEXT),
+    {0},
+};
+
+typedef struct run {
+  mr_executable *executable;
+  const mr_signature *signature;
+  mr_array *const *arguments;
+  mr_array **results;
+  mr_execute_options *options;
+} run;
+
+static mr_status execute(const run *call) {
+  PyThreadState *thread = PyEval_SaveThread();
+  mr_status status = mr_execute(call->executable, call->arguments, call->signature->argument_count,
+                                call->results, call->signature->result_count, call->options);
+  PyEval_RestoreThread(thread);
+  return status;
+}
+
+static bool start_asynchronously(const run *call) {
+  PyObject *stack = PyObject_CallNoArgs(hooks.capture_stack);
+  call->options->context = stack ? create_hold(stack) : NULL;
+  Py_XDECREF(stack);
+  if (!call->options->context) return false;
+  call->options->release_context = release_hold;
+  if (!call->options->cancellation) call->options->cancellation = exit_cancellation;
+  return succeeded(execute(call));
+}
+
+static bool donates(const mr_signature *signature) {
+  for (int i = 0; i < signature->argument_count; i++) {
+    if (signature->arguments[i]->alias >= 0) return true;
+  }
+  return false;
+}
+
+static mr_status execute_until_interrupt(const run *call, bool *out_was_interrupted) {
+  mr_cancellation *own = NULL;
+  if (!call->options->cancellation) {
+    mr_status status = mr_cancellation_create(NULL, &own);
+    if (status) return status;
+    call->options->cancellation = own;
+  }
+  begin_cancelling_on_interrupt(call->options->cancellation);
+  mr_status status = execute(call);
+  *out_was_interrupted = end_cancelling_on_interrupt();
+  if (own) call->options->cancellation = NULL;
+  mr_cancellation_destroy(own);
+  return status;
+}
+
+// A program's own handler may choose to go on, and the call then starts again. One that cannot be
+// repeated is not interrupted for such a handler.
+static bool run_interruptibly(const run *call) {
+  bool is_repeatable = !call->options->cancellation && !donates(call->signature);
+  if (!is_repeatable && !has_default_interrupt_handler()) return succeeded(execute(call));
+  while (PyErr_CheckSignals() == 0) {
+    bool was_interrupted = false;
+    mr_status status = execute_until_interrupt(call, &was_interrupted);
+    if (!status || !was_interrupted) return succeeded(status);
+    if (!is_repeatable && PyErr_CheckSignals() == 0) return succeeded(status);
+    mr_status_destroy(status);
+    if (PyErr_Occurred()) break;
+  }
+  return false;
+}
+
+bool run_executable(mr_executable *executable, mr_array *const *arguments, mr_array **out_results,
+                    mr_execute_options *options, bool is_asynchronous) {
+  run call = {executable, mr_executable_signature(executable), arguments, out_results, options};
+  if (is_asynchronous) return start_asynchronously(&call);
+  return is_main_thread() ? run_interruptibly(&call) : succeeded(execute(&call));
+}

@@ -1,0 +1,115 @@
+"""Runs compiled tensor programs: on one device, sharded over a mesh, or as a pipeline."""
+
+import atexit as _atexit
+
+import numpy as _np
+
+from meshrun import _client, _core, _elements, _errors
+from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
+from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
+from meshrun._decorator import jit
+from meshrun._errors import (
+    AbortedError,
+    AlreadyExistsError,
+    ArgumentError,
+    CancelledError,
+    DataLossError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnimplementedError,
+)
+from meshrun._events import Cancellation, Event
+from meshrun._executable import CompileOptions, Executable, compile, load
+from meshrun._files import command_path, include_directory, library_directory
+from meshrun._pipeline import Fragment, Origin, Plan, PlannedFragment, PlannedMesh
+from meshrun._program import Program, Verdict, check, passes
+from meshrun._records import (
+    AllocatorStatistics,
+    Cost,
+    MemoryStatistics,
+    Parameter,
+    Signature,
+    Topology,
+)
+from meshrun._sharding import Mesh, Sharding
+from meshrun._tensor_files import load_tensors, save_tensors
+
+__all__ = [
+    "AbortedError",
+    "AllocatorStatistics",
+    "AlreadyExistsError",
+    "ArgumentError",
+    "Array",
+    "Cancellation",
+    "CancelledError",
+    "Client",
+    "CompileOptions",
+    "Cost",
+    "DataLossError",
+    "DeadlineExceededError",
+    "Device",
+    "Error",
+    "Event",
+    "Executable",
+    "FailedPreconditionError",
+    "Fragment",
+    "InternalError",
+    "InvalidArgumentError",
+    "Memory",
+    "MemoryStatistics",
+    "Mesh",
+    "NotFoundError",
+    "Origin",
+    "OutOfRangeError",
+    "Parameter",
+    "PermissionDeniedError",
+    "Plan",
+    "PlannedFragment",
+    "PlannedMesh",
+    "Program",
+    "ResourceExhaustedError",
+    "Shard",
+    "Sharding",
+    "Signature",
+    "Stream",
+    "Topology",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnimplementedError",
+    "Verdict",
+    "assemble",
+    "check",
+    "command_path",
+    "compile",
+    "default_client",
+    "device_put",
+    "from_dlpack",
+    "include_directory",
+    "jit",
+    "library_directory",
+    "load",
+    "load_tensors",
+    "passes",
+    "save_tensors",
+    "set_default_client",
+    "zeros",
+]
+__version__ = _core.version
+
+_core.set_hooks(
+    _errors.make_error, _errors.capture_stack, _client.log, Array, _np.ndarray, _elements.ELEMENTS
+)
+_atexit.register(_core.cancel, None)
+
+# Tracebacks then show the public names.
+for _kind in (Error, ArgumentError, *Error.__subclasses__()):
+    _kind.__module__ = __name__

@@ -1,0 +1,332 @@
+"""Compiling, loading and calling executables."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, Literal, TypedDict, Unpack
+
+import numpy as np
+
+from meshrun import _core
+from meshrun._array import Array, device_put, to_dense
+from meshrun._client import Client, Device, Memory, Path, Settings, Stream, default_client
+from meshrun._elements import ELEMENTS, element_of, spell_type
+from meshrun._errors import ArgumentError, Error, InvalidArgumentError, find_caller
+from meshrun._events import Cancellation, Event
+from meshrun._pipeline import Plan, read_plan
+from meshrun._program import Bytes, Program, encode_path
+from meshrun._records import Cost, MemoryStatistics, Parameter, Topology, read_signature
+from meshrun._sharding import Sharding
+
+Target = Memory | Sharding | None
+
+# A program whose roofline is below this, and that has no loop, is run without releasing the GIL.
+BRIEF_SECONDS = 20e-6
+UNBOUNDED_OPS = re.compile(r"stablehlo\.(while|custom_call)")
+PARTITIONERS = ("shardy", "gspmd")
+
+
+def convert_argument(parameter: Parameter, value: Any) -> Any:
+    """Checks an argument. Python's numbers and lists take the parameter's type, if they can."""
+    if isinstance(value, int | float | complex | list | tuple):
+        found = np.asarray(value).dtype
+        order = "biufc"
+        kind = parameter.dtype.kind.replace("V", "f" if "float" in parameter.dtype.name else "i")
+        if found.kind in order and order.find(found.kind.replace("u", "i")) <= order.find(kind):
+            value = np.asarray(value, parameter.dtype)
+    if not isinstance(value, Array):
+        given, value = type(value).__name__, to_dense(value)
+        if value.dtype not in ELEMENTS:
+            raise ArgumentError(f"expected {parameter.type_text}, got a {given}")
+    is_shaped = len(value.shape) == len(parameter.shape) and all(
+        wanted in (None, size) for wanted, size in zip(parameter.shape, value.shape, strict=True)
+    )
+    if not is_shaped or value.dtype != parameter.dtype:
+        expected = parameter.dtype.name + parameter.type_text[parameter.type_text.index("[") :]
+        cure = f"; convert it with .astype('{parameter.dtype}')" if is_shaped else ""
+        raise ArgumentError(
+            f"expected {expected}, got {spell_type(value.dtype, value.shape)}{cure}"
+        )
+    return value
+
+
+def adapt_argument(
+    client: Client,
+    targets: Sequence[Target],
+    names: Sequence[str],
+    convert: Callable[[int, Any], Any],
+    index: int,
+    value: Any,
+) -> Array:
+    """Makes an array that fits an argument from a value that does not, as it is."""
+    try:
+        value = convert(index, value)
+        return device_put(value, targets[index], client=client, copy=not isinstance(value, Array))
+    except Error as error:
+        raise type(error)(f"argument {names[index]}: {error}") from None
+    except (OverflowError, RuntimeError, ValueError) as error:
+        raise ArgumentError(f"argument {names[index]}: {error}") from None
+
+
+class Executable:
+    """A compiled program. It may be called from many threads at once.
+
+    A call takes the arguments by position or by name, moves each to where it is needed, and gives
+    a tuple of the results, or the result itself if there is just one.
+    """
+
+    def __init__(self, client: Client, _handle: _core.Handle) -> None:
+        facts = _core.executable_describe(_handle)
+        self._handle = _handle
+        self.client = client
+        self.name: str = facts["name"]
+        self.platform: str = facts["platform"]
+        self.fingerprint: str = facts["fingerprint"]
+        self.origin: str = facts["origin"]
+        self.release: str = facts["release"]
+        self.signature = read_signature(facts["signature"])
+        self.compile_options: dict[str, Any] = facts["options"]
+        self.topology = Topology(**facts["topology"])
+        self.memory = MemoryStatistics(**facts["memory"]) if facts["memory"] else None
+        self.cost = Cost(**facts["cost"]) if facts["cost"] else None
+        self.devices = tuple(map(client.device, facts["device_ids"]))
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self.devices)
+
+    @cached_property
+    def text(self) -> str | None:
+        """The optimised program. None while the shapes are symbolic, as `memory` and `cost` are."""
+        return _core.executable_text(self._handle)
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """None unless it is a pipeline."""
+        parts = _core.executable_plan(self._handle)
+        return read_plan(parts) if parts else None
+
+    @cached_property
+    def _shardings(self) -> list[tuple[Sharding | None, ...]]:
+        return [
+            tuple(Sharding._wrap(handle) if handle else None for handle in handles)
+            for handles in _core.executable_shardings(self._handle)
+        ]
+
+    @property
+    def argument_shardings(self) -> tuple[Sharding | None, ...]:
+        return self._shardings[0]
+
+    @property
+    def result_shardings(self) -> tuple[Sharding | None, ...]:
+        return self._shardings[1]
+
+    def serialize(self) -> bytes:
+        return _core.executable_serialize(self._handle)
+
+    def save(self, path: Path) -> None:
+        """Writes the file that `meshrun run`, `mr_executable_open` and `meshrun.load` read."""
+        _core.executable_save(self._handle, encode_path(path))
+
+    def specialize(self, *examples: Any) -> "Executable":
+        """Binds symbolic shapes, from things with a shape and a dtype, as a call would."""
+        options = {"argument_types": describe_types(examples)}
+        return Executable(self.client, _core.specialize(self._handle, options))
+
+    def check_loadable(self, client: Client) -> None:
+        """Raises the reason why `client` could not load it, if there is one."""
+        _core.can_load(client._handle, self._handle)
+
+    def _find_target(self, index: int) -> Target:
+        if not self.devices or self.compile_options["is_portable"]:
+            return None
+        sharding = self.argument_shardings[index] if len(self.devices) > 1 else None
+        if sharding and len(sharding.device_ids) > 1:
+            return sharding
+        device = self.client.device(sharding.device_ids[0]) if sharding else self.devices[0]
+        return device.memory(self.signature.arguments[index].memory_kind)
+
+    def _find_brief_memory(self) -> Memory | None:
+        signature = self.signature
+        is_plain = (
+            self.client.backend == "cpu"
+            and not self.client.is_asynchronous
+            and len(self.devices) == 1
+            and not self.compile_options["is_portable"]
+            and all(p.alias is None for p in signature.arguments)
+            and all(p.memory_kind in ("", "device") for p in signature.results)
+        )
+        if not is_plain or not self.cost or self.cost.optimal_seconds > BRIEF_SECONDS:
+            return None
+        return None if UNBOUNDED_OPS.search(self.text or "") else self.devices[0].memory()
+
+    def _bind(
+        self,
+        names: Sequence[str],
+        convert: Callable[[int, Any], Any],
+        leaves: Sequence[int],
+        rebuild: Callable[[list[Array]], Any] | None,
+        weak_results: Sequence[bool],
+    ) -> _core.Binding:
+        """`leaves` gives each argument's place among the leaves of a call."""
+        targets = [self._find_target(index) for index in range(len(leaves))]
+        rows = tuple(
+            (
+                target._handle if isinstance(target, Memory) else None,
+                target._handle if isinstance(target, Sharding) else None,
+                leaf,
+            )
+            for target, leaf in zip(targets, leaves, strict=True)
+        )
+        brief_memory = self._find_brief_memory()
+        return _core.Binding(
+            self._handle,
+            self.client,
+            rows,
+            partial(adapt_argument, self.client, targets, names, convert),
+            rebuild,
+            bytes(weak_results),
+            brief_memory._handle if brief_memory else None,
+            self.client.is_asynchronous,
+        )
+
+    @cached_property
+    def _binding(self) -> _core.Binding:
+        arguments = self.signature.arguments
+        return self._bind(
+            [f"{i} ('{p.name}')" if p.name else str(i) for i, p in enumerate(arguments)],
+            lambda index, value: convert_argument(arguments[index], value),
+            range(len(arguments)),
+            tuple,
+            [False] * len(self.signature.results),
+        )
+
+    def _order(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
+        rest = self.signature.arguments[len(arguments) :]
+        if unknown := named.keys() - {parameter.name for parameter in rest}:
+            raise ArgumentError(f"{self.signature} has no further argument '{min(unknown)}'")
+        for index, parameter in enumerate(rest, len(arguments)):
+            if parameter.name not in named:
+                raise ArgumentError(f"{self.signature} lacks argument {parameter.name or index}")
+        if len(arguments) > len(self.signature.arguments):
+            raise ArgumentError(f"{self.signature} got {len(arguments)} arguments")
+        return (*arguments, *(named[parameter.name] for parameter in rest))
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        if named or len(arguments) != len(self.signature.arguments):
+            arguments = self._order(arguments, named)
+        results = self._binding.call(arguments, None)
+        return results[0] if len(results) == 1 else results
+
+    def execute(
+        self,
+        arguments: Sequence[Any],
+        *,
+        device: Device | None = None,
+        stream: Stream | None = None,
+        after: Event | None = None,
+        keep: bool | Sequence[int] = False,
+        cancellation: Cancellation | None = None,
+        timeout: float | None = None,
+        label: str | None = None,
+        launch_id: int | None = None,
+    ) -> tuple[Array, ...]:
+        """A call with options, which always gives a tuple.
+
+        `device` is for a portable executable. `keep` names the arguments that stay valid although
+        the program donates them. `label` starts the message of an error.
+        """
+        arguments = self._order(arguments, {})
+        if device and self.compile_options["is_portable"]:
+            values = map(convert_argument, self.signature.arguments, arguments)
+            arguments = tuple(device_put(v, device, copy=not isinstance(v, Array)) for v in values)
+        handles = {"device": device, "stream": stream, "after": after, "cancellation": cancellation}
+        options = {
+            **{name: value._handle for name, value in handles.items() if value},
+            "keeps_all_arguments" if isinstance(keep, bool) else "kept_arguments": keep,
+            "timeout_seconds": timeout,
+            "label": label,
+            "launch_id": launch_id,
+        }
+        results: tuple[Array, ...] = self._binding.call(arguments, options)
+        return results
+
+    def __repr__(self) -> str:
+        return f"<meshrun.Executable {self.signature}>"
+
+
+class CompileOptions(TypedDict, total=False):
+    """As mr_compile_options in include/meshrun/compile.h."""
+
+    device_ids: Sequence[int] | None
+    replica_count: int
+    partition_count: int
+    partitioner: Literal["shardy", "gspmd"]
+    propagate_to_arguments: Sequence[bool]
+    propagate_to_results: Sequence[bool]
+    donated_arguments: Sequence[int]
+    is_portable: bool
+    skips_cache: bool
+    shapes: str | dict[str, int]
+    argument_types: Sequence[Any]
+    cuda_directory: Path
+    overrides: Settings
+    dump_directory: Path
+    origin: str
+
+
+def describe_types(examples: Sequence[Any]) -> list[tuple[int, tuple[int, ...]]]:
+    return [(element_of(example.dtype), tuple(example.shape)) for example in examples]
+
+
+def encode_options(options: CompileOptions) -> dict[str, Any]:
+    encoded: dict[str, Any] = {"origin": find_caller(), **options}
+    partitioner = options.get("partitioner", "shardy")
+    if partitioner not in PARTITIONERS:
+        raise InvalidArgumentError(f"the partitioner {partitioner!r} is none of {PARTITIONERS}")
+    encoded["partitioner"] = PARTITIONERS.index(partitioner)
+    encoded["overrides"] = options.get("overrides", {}).items()
+    encoded["argument_types"] = describe_types(options.get("argument_types", ()))
+    if isinstance(shapes := options.get("shapes"), dict):
+        encoded["shapes"] = ",".join(f"{name}={size}" for name, size in shapes.items())
+    return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in encoded.items()}
+
+
+def compile(
+    program: Program | Path | Bytes | Any,
+    *,
+    client: Client | None = None,
+    **options: Unpack[CompileOptions],
+) -> Executable:
+    """Compiles a Program, or anything that one can be made from."""
+    if not isinstance(program, Program):
+        program = Program(program)
+    if not client:
+        replicas = options.get("replica_count") or program.signature.replica_count
+        partitions = options.get("partition_count") or program.signature.partition_count
+        needed = replicas * partitions
+        client = default_client(max([needed, *(i + 1 for i in options.get("device_ids") or ())]))
+    encoded = encode_options(options)
+    return Executable(client, _core.compile(client._handle, program._handle, encoded))
+
+
+def load(
+    source: Executable | Path | Bytes,
+    *,
+    client: Client | None = None,
+    device_ids: Sequence[int] | None = None,
+) -> Executable:
+    """Loads a saved executable, or another client's. Its native code must be trusted."""
+    options = {"device_ids": device_ids}
+    if isinstance(source, Executable):
+        handle = source._handle
+    elif isinstance(source, str | os.PathLike):
+        handle = _core.load(None, encode_path(source), True, {})
+    else:
+        handle = _core.load(None, source, False, {})
+    if not client:
+        facts = _core.executable_describe(handle)
+        needed = device_ids or facts["options"]["device_ids"] or range(facts["device_count"])
+        client = default_client(max(needed) + 1)
+    return Executable(client, _core.load(client._handle, handle, False, options))
