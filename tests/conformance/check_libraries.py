@@ -17,6 +17,8 @@ def test_example(name, tmp_path, run_under_plugin):
     subprocess.run([sys.executable, "-m", f"examples.libraries.{name}", stem], cwd=ROOT, check=True)
     report = meshrun("run", f"{stem}.jaxexport", f"{stem}.in.npz", "--expect", f"{stem}.out.npz")
     assert "as expected" in report
+    if name == "mjx_step":
+        return  # MJX itself refuses the platforms that it does not know.
 
     # The same script, unchanged, with meshrun as JAX's back end.
     run_under_plugin("-m", f"examples.libraries.{name}", f"{stem}-plugin")
