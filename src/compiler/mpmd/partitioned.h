@@ -12,15 +12,11 @@
 #ifndef MESHRUN_COMPILER_MPMD_PARTITIONED_H
 #define MESHRUN_COMPILER_MPMD_PARTITIONED_H
 
+#include "compiler/mpmd/graph/info.h"
+#include "compiler/mpmd/graph/settings.h"
 #include "ir/module.h"
 #include "meshrun/pipeline.h"
 #include "sharding/sharding.h"
-
-typedef struct mr_mpmd_mesh {
-  const char *name;
-  const mr_mesh *shape;   // Its ids count from 0 within this mesh. Shardings refer to it.
-  const int *device_ids;  // The client's device at each position.
-} mr_mpmd_mesh;
 
 typedef struct mr_mpmd_value {
   const mr_type *type;  // Of the whole array.
@@ -79,14 +75,16 @@ typedef struct mr_partitioned {
 // Whether the module uses Shardy's mpmd dialect.
 bool mr_module_is_pipeline(const mr_module *module);
 
+// A module like `signature` above, for one whose entry may take and give mesh tensors. Needs a
+// guard.
+mr_status mr_pipeline_signature(mr_arena *arena, const mr_module *module,
+                                const mr_module **out_signature);
+
 // Runs the phases that `module` has not been through. It takes the module as it was read, with
 // static shapes and no tuples in its entry's signature, and leaves it as it was. `config` may be
 // NULL if the module has meshes of its own. What it gives lives in `arena`, and may point into
 // `module`. Needs a guard.
 mr_status mr_partition_pipeline(mr_arena *arena, const mr_module *module,
                                 const mr_pipeline_config *config, mr_partitioned *out_partitioned);
-
-// For messages and listings, such as "stage1(1) call 3 keep_transferred on m1".
-const char *mr_fragment_info_text(mr_arena *arena, const mr_fragment_info *info);
 
 #endif

@@ -1,5 +1,7 @@
 // Inlines every call and composite, and drops the functions that nothing refers to any more.
+#include "compiler/passes/inline.h"
 #include "compiler/passes/match.h"
+
 #include "compiler/passes/respell.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
@@ -77,9 +79,8 @@ static mr_status measure_block(inliner *inliner, const mr_block *block, int dept
   return MR_OK;
 }
 
-// A sharding in a private function's signature lives on as a constraint.
-static mr_value *constrain(const mr_builder *builder, mr_value *value,
-                           const mr_attribute *attributes) {
+mr_value *mr_build_stated_constraint(const mr_builder *builder, mr_value *value,
+                                     const mr_attribute *attributes) {
   mr_module *module = builder->module;
   const mr_attribute *sharding = mr_get(attributes, "mhlo.sharding");
   if (sharding) {
@@ -114,11 +115,13 @@ static void inline_call(inliner *inliner, const mr_builder *builder, mr_op *call
   mr_value **arguments = MR_NEW_ARRAY(inliner->scratch, mr_value *, call->operand_count);
   mr_value **results = MR_NEW_ARRAY(inliner->scratch, mr_value *, call->result_count);
   for (int i = 0; i < call->operand_count; i++) {
-    arguments[i] = constrain(builder, call->operands[i], callee->argument_attributes.items[i]);
+    arguments[i] = mr_build_stated_constraint(builder, call->operands[i],
+                                              callee->argument_attributes.items[i]);
   }
   mr_build_inlined(builder, callee->body, arguments, results);
   for (int i = 0; i < call->result_count; i++) {
-    results[i] = constrain(builder, results[i], callee->results.items[i].attributes);
+    results[i] =
+        mr_build_stated_constraint(builder, results[i], callee->results.items[i].attributes);
   }
   if (mr_op_is_pinned(call) && call->result_count) {
     results = keep_call_sharding(inliner, builder, call, results);
