@@ -9,12 +9,13 @@ from pathlib import Path
 
 import jax
 
-from bench import eager, python_calls, single_device, startup
+from bench import eager, python_calls, sharded, single_device, startup
 from bench.section import Figures, Section, measure_apart
 from bench.timing import Settings
 
 SECTIONS: list[Section] = [
     *single_device.SECTIONS,
+    *sharded.SECTIONS,
     *startup.SECTIONS,
     *python_calls.SECTIONS,
     *eager.SECTIONS,

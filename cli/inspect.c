@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "json.h"
+#include "layout.h"
 #include "session.h"
 
 // All that is known of a program. What compiling would tell is NULL if that cannot be done.
@@ -76,6 +77,7 @@ static mr_status print_as_json(const facts *known, bool shows_text) {
                           json_text(mr_executable_origin(executable)), "release",
                           json_text(mr_executable_release(executable)), "devices",
                           mr_executable_device_count(executable)));
+    describe_layouts(executable, object);
     const char *text = shows_text ? mr_executable_text(executable) : NULL;
     if (text) json_object_set_new(object, "text", json_text(text));
   }
@@ -151,6 +153,7 @@ static mr_status print_as_text(const facts *known, bool shows_text) {
   print_parameters(signature->results, signature->result_count, false, known->cost);
   if (signature->is_symbolic)
     puts("\nBind the shapes with --shapes to see the cost and the memory.");
+  if (executable) print_layouts(executable);
   if (known->cost) print_cost(known->cost);
   if (known->memory) print_memory(known->memory);
   const char *text = executable && shows_text ? mr_executable_text(executable) : NULL;
@@ -192,7 +195,7 @@ const command inspect_command = {
     1,
     1,
     "--json --text --target --cpu " COMPILE_FLAGS CLIENT_FLAGS,
-    "Show a program's arguments, results, cost and memory",
+    "Show a program's arguments, results, layouts, cost and memory",
     "A saved executable is not loaded, so it may be for any machine.\n\n"
     "examples:\n"
     "  meshrun inspect model.jaxexport\n"

@@ -61,6 +61,19 @@ static mr_status run(mr_executable *executable) {
   return status;
 }
 
+// The file is opened first, because it says how many devices the client needs.
+static mr_status load(const char *path, mr_client **out_client, mr_executable **out_executable) {
+  mr_executable *saved = NULL;
+  mr_status status = mr_executable_open(NULL, path, NULL, &saved);
+  if (status) return status;
+  mr_client_options options = {.size = sizeof options,
+                               .device_count = mr_executable_device_count(saved)};
+  status = mr_client_create(&options, out_client);
+  if (!status) status = mr_executable_load(*out_client, saved, NULL, out_executable);
+  mr_executable_destroy(saved);
+  return status;
+}
+
 int main(int argc, char **argv) {
   if (argc != 2) {
     fprintf(stderr, "usage: run_saved MODEL.mrx <ARGUMENTS >RESULTS\n");
@@ -68,8 +81,7 @@ int main(int argc, char **argv) {
   }
   mr_client *client = NULL;
   mr_executable *executable = NULL;
-  mr_status status = mr_client_create(NULL, &client);
-  if (!status) status = mr_executable_open(client, argv[1], NULL, &executable);
+  mr_status status = load(argv[1], &client, &executable);
   if (!status) status = run(executable);
   if (status) fprintf(stderr, "run_saved: %s\n", mr_status_message(status));
   int failed = status != MR_OK;

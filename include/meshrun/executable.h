@@ -6,6 +6,7 @@
 #ifndef MESHRUN_EXECUTABLE_H
 #define MESHRUN_EXECUTABLE_H
 
+#include "meshrun/client.h"
 #include "meshrun/compile.h"
 #include "meshrun/cost.h"
 #include "meshrun/sharding.h"
@@ -53,6 +54,28 @@ MR_API const char *mr_executable_text(const mr_executable *executable);
 MR_API const mr_sharding *mr_executable_argument_sharding(const mr_executable *executable,
                                                           int index);
 MR_API const mr_sharding *mr_executable_result_sharding(const mr_executable *executable, int index);
+
+typedef struct mr_collective_summary {
+  size_t size;
+  const char *op;  // Such as "all_reduce".
+  int group_size;
+  bool is_in_loop;
+  int64_t bytes;       // Of its results, on one device, each time it runs.
+  const char *types;   // Of its results.
+  const char *source;  // The place in the user's code, or empty.
+} mr_collective_summary;
+
+// An op that runs on whole operands, because it cannot be split as they are.
+typedef struct mr_gathered_op {
+  size_t size;
+  const char *op;  // With the target, for a custom call.
+  const char *source;
+} mr_gathered_op;
+
+// Those of a partitioned program, in its order. NULL past the last.
+MR_API const mr_collective_summary *mr_executable_collective(const mr_executable *executable,
+                                                             int index);
+MR_API const mr_gathered_op *mr_executable_gathered_op(const mr_executable *executable, int index);
 
 MR_API bool mr_executable_is_loaded(const mr_executable *executable);
 MR_API mr_client *mr_executable_client(const mr_executable *executable);  // NULL if not loaded.

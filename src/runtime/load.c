@@ -190,7 +190,12 @@ static mr_status create_guarded(void *state) {
     executable->client = mr_client_retain(request->client);
     MR_TRY(load_plan(executable, request->device_ids));
   }
-  return mr_place_parameters(executable);
+  mr_status status = mr_place_parameters(executable);
+  if (mr_status_get_code(status) != MR_INVALID_ARGUMENT) return status;
+  mr_status malformed =
+      mr_status_create(MR_DATA_LOSS, "the executable is malformed: %s", mr_status_message(status));
+  mr_status_destroy(status);
+  return malformed;
 }
 
 mr_status mr_executable_create(mr_client *client, mr_image *image, const int *device_ids,

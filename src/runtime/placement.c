@@ -157,3 +157,23 @@ const mr_sharding *mr_executable_result_sharding(const mr_executable *executable
   bool exists = executable->shardings && index >= 0 && index < plan->results.count;
   return exists ? executable->shardings[plan->arguments.count + index] : NULL;
 }
+
+const mr_collective_summary *mr_executable_collective(const mr_executable *executable, int index) {
+  const mr_plan *plan = &executable->image->plan;
+  for (int i = 0; i < plan->program_count && index >= 0; i++) {
+    const mr_partitioning *report = &plan->programs[i].partitioning;
+    if (index < report->collective_count) return &report->collectives[index];
+    index -= report->collective_count;
+  }
+  return NULL;
+}
+
+const mr_gathered_op *mr_executable_gathered_op(const mr_executable *executable, int index) {
+  const mr_plan *plan = &executable->image->plan;
+  for (int i = 0; i < plan->program_count && index >= 0; i++) {
+    const mr_partitioning *report = &plan->programs[i].partitioning;
+    if (index < report->gathered_op_count) return &report->gathered_ops[index];
+    index -= report->gathered_op_count;
+  }
+  return NULL;
+}

@@ -13,6 +13,7 @@
 
 #include "base/bytes.h"
 #include "meshrun/types.h"
+#include "runtime/partitioning.h"
 
 typedef struct mr_indices {
   int *items;
@@ -29,6 +30,7 @@ typedef struct mr_device_program {
   int64_t code_bytes;
   int64_t constant_bytes;
   int64_t temporary_bytes;
+  mr_partitioning partitioning;
 } mr_device_program;
 
 typedef struct mr_plan_value {
