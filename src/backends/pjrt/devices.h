@@ -2,7 +2,7 @@
 #ifndef MESHRUN_BACKENDS_PJRT_DEVICES_H
 #define MESHRUN_BACKENDS_PJRT_DEVICES_H
 
-#include "backends/pjrt/client.h"
+#include "backends/pjrt/state.h"
 
 // The number of the PJRT client's addressable devices, and whether they are CPUs.
 mr_status mr_pjrt_count_devices(mr_client *client, int *out_count, bool *out_are_cpus);

@@ -255,3 +255,27 @@ def test_random_numbers_are_drawn_before_the_loop(run):
 
     plan = run(walk, np.array([1, 2], np.uint32), whole_numbers(100, dtype=np.int32))
     assert loop_body(plan).count(" makes ") < 6
+
+
+def test_a_batched_loop_that_reads_its_own_updates_works_in_place(run):
+    def record(length):
+        def step(state):
+            i, total, history = state
+            history = history.at[jnp.stack([i, i, i + 295])].add(i + 1, mode="drop")
+            total += history[i].sum() + history[i - 1].sum()
+            return i + 1, total, history.at[0].add(1)
+
+        start = jnp.int32(0), jnp.int32(0), jnp.ones((300, 5), jnp.int32)
+        return lax.while_loop(lambda state: state[0] < length, step, start)
+
+    plan = run(jax.vmap(record), whole_numbers(6, limit=290, dtype=np.int32))
+    assert "copy" not in loop_body(plan)
+    assert "6x300x5xi1" not in plan
+
+
+def test_reads_see_an_update_that_a_mask_then_drops(run):
+    def update(x, keeps, i):
+        updated = lax.dynamic_update_slice(x, jnp.full((2, 3), -1.0), (i, i))
+        return updated[i], jnp.where(keeps, updated, x)
+
+    run(update, whole_numbers(40, 30), whole_numbers(40, 30, limit=2, dtype=bool), np.int32(29))

@@ -8,7 +8,8 @@
 // The update, if `select` has that form (or the opposite mask) and is its only user. Or NULL.
 mr_op *mr_masked_update(const mr_op *select);
 
-// Turns a mask around several updates, or around other masks, into one mask for each update.
+// Brings masks around several updates, around other masks, or around updates whose results are
+// read, to that form.
 mr_status mr_distribute_masks(mr_module *module);
 
 #endif
