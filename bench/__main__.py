@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 
-from bench import eager, python_calls, sharded, single_device, startup
+from bench import eager, python_calls, scaling, sharded, single_device, startup
 from bench.section import Figures, Section, measure_apart
 from bench.timing import Settings
 
@@ -17,6 +17,7 @@ SECTIONS: list[Section] = [
     *single_device.SECTIONS,
     *sharded.SECTIONS,
     *startup.SECTIONS,
+    *scaling.SECTIONS,
     *python_calls.SECTIONS,
     *eager.SECTIONS,
 ]

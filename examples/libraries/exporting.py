@@ -28,7 +28,7 @@ def export(function: Callable[..., Any], *arguments: Any) -> None:
 
     # An export cannot hold a library's own tree types unless they are registered. Leaves need none.
     inputs, tree = jax.tree.flatten(jax.device_put(arguments))
-    flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*tree.unflatten(leaves))))
+    flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(tree, leaves))))
     exported = jax.export.export(flat, platforms=["cpu"])(*inputs)
     Path(f"{stem}.jaxexport").write_bytes(exported.serialize())
 

@@ -73,5 +73,6 @@ def test_only_the_listed_harnesses_fail(bits):
     untried = set(names[SAMPLE:]) if SAMPLE else set()
     assert not listed - untried - faults.keys(), "these no longer fail: take them off the list"
     assert len(cases) >= 0.95 * len(names[:SAMPLE]), "JAX exported too few"
-    if not SAMPLE:
+    # The target is for JAX's default mode. The 64-bit run has only the harnesses of wide types.
+    if not SAMPLE and bits == 32:
         assert len(faults) <= 0.005 * len(cases)
