@@ -8,6 +8,6 @@ extern PyType_Spec binding_specification;
 extern PyTypeObject *binding_type;
 
 // Runs the executable on the leaves, and gives what the binding makes of the results.
-PyObject *call_binding(PyObject *binding, flat_call *call);
+PyObject *call_binding(PyObject *self, flat_call *call);
 
 #endif

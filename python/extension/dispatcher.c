@@ -144,10 +144,11 @@ static PyObject *make_entry(const flat_call *call, PyObject *bound) {
   return Py_BuildValue("(y#NOO)", (const char *)call->words.items, size, objects, binding, owner);
 }
 
+// NULL, with no exception, if the call has no binding.
 static PyObject *add_entry(dispatcher *self, const flat_call *call, PyObject *arguments,
                            PyObject *keywords) {
   PyObject *bound = call_back(self, "_bind", arguments, keywords);
-  PyObject *entry = bound ? make_entry(call, bound) : NULL;
+  PyObject *entry = bound && bound != Py_None ? make_entry(call, bound) : NULL;
   Py_XDECREF(bound);
   if (entry && (PyList_Insert(self->entries, 0, entry) < 0 ||
                 PyList_SetSlice(self->entries, self->capacity, PY_SSIZE_T_MAX, NULL) < 0)) {
@@ -163,7 +164,7 @@ static PyObject *dispatch(dispatcher *self, PyObject *arguments, PyObject *keywo
   if (call->is_refused) return call_back(self, "_call_slowly", arguments, keywords);
   PyObject *entry = find_entry(self, call);
   if (!entry && !PyErr_Occurred()) entry = add_entry(self, call, arguments, keywords);
-  if (!entry) return NULL;
+  if (!entry) return PyErr_Occurred() ? NULL : call_back(self, "_call_slowly", arguments, keywords);
   PyObject *outcome = call_binding(PyTuple_GetItem(entry, ENTRY_BINDING), call);
   Py_DECREF(entry);
   return outcome;

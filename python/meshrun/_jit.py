@@ -45,6 +45,10 @@ class Call:
     structure: Any
 
 
+class CapturedTracerError(ArgumentError):
+    """The function closes over a value that JAX is tracing."""
+
+
 def to_tuple(value: Any) -> tuple[Any, ...]:
     return () if value is None else (value,) if isinstance(value, int | str) else tuple(value)
 
@@ -81,6 +85,9 @@ def make_rebuild(exported: Any) -> Callable[[list[Array]], Any] | None:
 
     if keys:
         return wrap_keys
+    for kind in list, tuple:
+        if tree == jax.tree.structure(kind(range(tree.num_leaves))):
+            return kind
     return None if tree.num_nodes == tree.num_leaves == 1 else tree.unflatten
 
 
@@ -180,6 +187,10 @@ class Jitted(_core.Dispatcher):
         platform = self._choose_client(call, [0]).platform
         platform = platform if platform in JAX_PLATFORMS else "cpu"
         arguments = tuple(trees[index] for index in range(count))
+        traced = self._jax_function.trace(*arguments, **keywords).jaxpr
+        is_open = len(traced.in_avals) > len(types)
+        if is_open or any(isinstance(value, jax.core.Tracer) for value in traced.consts):
+            raise CapturedTracerError("the function uses a value that JAX is still tracing")
         exported = export(self._jax_function, platform, arguments, keywords)
 
         options = self._options.copy()
@@ -212,9 +223,12 @@ class Jitted(_core.Dispatcher):
             self._compiled[key] = compiled
         return compiled
 
-    def _bind(self, arguments: Arguments, keywords: Keywords) -> tuple[_core.Binding, Compiled]:
+    def _bind(self, arguments: Arguments, keywords: Keywords) -> tuple[Any, Compiled] | None:
         call = self._split(arguments, keywords)
-        compiled = self._find_or_compile(call)
+        try:
+            compiled = self._find_or_compile(call)
+        except CapturedTracerError:
+            return None
         # JAX takes keywords and the keys of dicts in sorted order, and the fast path as they come.
         positional = [tree for key, tree in call.dynamic.items() if isinstance(key, int)]
         named = {key: tree for key, tree in keywords.items() if key in call.dynamic}

@@ -19,7 +19,7 @@ def is_key(value: Any) -> bool:
 
 def convert_leaf(value: Any) -> tuple[Any, object] | None:
     """For a leaf that the fast path does not know, an array and the rest of its signature."""
-    if isinstance(value, jax.core.Tracer):
+    if isinstance(value, jax.core.Tracer | np.ma.MaskedArray):
         return None
     if isinstance(value, jax.Array):
         signature = jax.typeof(value), value.sharding
@@ -121,7 +121,7 @@ def describe_leaf(name: str, value: Any, keeps_sharding: bool, mesh: Any) -> jax
 
 
 def describe_stranger(value: Any) -> str:
-    if isinstance(value, np.ndarray):
+    if type(value) is np.ndarray:
         return f"an array of {value.dtype}"
     return f"a {type(value).__name__}"
 

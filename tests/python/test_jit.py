@@ -160,7 +160,7 @@ def test_bad_leaves_are_named_by_their_path():
     gone = jnp.arange(2)
     function({"a": [1, gone]})
     gone.delete()
-    for leaf in "text", np.array(["a"]), 1 << 40, gone:
+    for leaf in "text", np.array(["a"]), np.ma.array([1], mask=True), 1 << 40, gone:
         with pytest.raises(meshrun.ArgumentError, match=re.escape("params['a'][1]")):
             function({"a": [1, leaf]})
 
@@ -168,6 +168,7 @@ def test_bad_leaves_are_named_by_their_path():
 def test_it_composes_with_jax():
     square = meshrun.jit(lambda x: jnp.sum(x * x))
     assert_same(jax.grad(square)(X), 2 * X)
+    assert jax.grad(lambda y: meshrun.jit(lambda x: x * y)(2.0))(3.0) == 2
     assert meshrun.jit(lambda x: square(x) + 1)(X).item() == 15
     assert jnp.sin(square(X)) == jax.jit(jnp.sin)(square(X)) == jnp.sin(14.0)
     result = meshrun.jit(lambda x: x + 1)(X)
