@@ -20,6 +20,7 @@ typedef struct command_line {
   const char *entry;
   const char *platform;
   const char *shapes;
+  const char *pipeline;
   const char *dump;
   const char *target;
   const char *cpu;
@@ -29,12 +30,14 @@ typedef struct command_line {
   const char *output;
   const char *expect;
   const char *passes;
+  const char *svg;
   double tolerance;
   double timeout;
   double seconds;
   bool ignores_extra;
   bool as_json;
   bool shows_text;
+  bool shows_plan;
   bool shows_locations;
   bool lists_passes;
 } command_line;
@@ -52,7 +55,7 @@ typedef struct command {
 
 // Flags that go together.
 #define CLIENT_FLAGS "--backend --threads --devices --memory-limit "
-#define COMPILE_FLAGS "--entry --platform --shapes --dump --no-cache --keep-subnormals "
+#define COMPILE_FLAGS "--entry --platform --shapes --pipeline --dump --no-cache --keep-subnormals "
 
 // `arguments` follow the command's name. The caller frees the operands, whatever the status.
 mr_status parse_command_line(const command *chosen, int count, char **arguments,

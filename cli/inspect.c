@@ -2,6 +2,7 @@
 
 #include "json.h"
 #include "layout.h"
+#include "schedule.h"
 #include "session.h"
 
 // All that is known of a program. What compiling would tell is NULL if that cannot be done.
@@ -31,31 +32,6 @@ static json_t *describe_parameters(const mr_parameter *const *parameters, int co
   return list;
 }
 
-static json_t *list_numbers(const double *numbers, int count) {
-  json_t *list = json_array();
-  for (int i = 0; i < count; i++) json_array_append_new(list, json_number(numbers[i]));
-  return list;
-}
-
-static json_t *describe_cost(const mr_cost *cost) {
-  return json_pack("{so so so so so so so}", "flops", json_number(cost->flops), "transcendentals",
-                   json_number(cost->transcendentals), "bytes_accessed",
-                   json_number(cost->bytes_accessed), "argument_bytes",
-                   list_numbers(cost->argument_bytes, cost->argument_count), "argument_utilization",
-                   list_numbers(cost->argument_utilization, cost->argument_count), "result_bytes",
-                   list_numbers(cost->result_bytes, cost->result_count), "optimal_seconds",
-                   json_number(cost->optimal_seconds));
-}
-
-static json_t *describe_memory(const mr_memory_statistics *memory) {
-  return json_pack(
-      "{sI sI sI sI sI sI sI}", "code_bytes", (json_int_t)memory->code_bytes, "constant_bytes",
-      (json_int_t)memory->constant_bytes, "argument_bytes", (json_int_t)memory->argument_bytes,
-      "result_bytes", (json_int_t)memory->result_bytes, "aliased_bytes",
-      (json_int_t)memory->aliased_bytes, "temporary_bytes", (json_int_t)memory->temporary_bytes,
-      "peak_bytes", (json_int_t)memory->peak_bytes);
-}
-
 static mr_status print_as_json(const facts *known, bool shows_text) {
   const mr_signature *signature = known->signature;
   json_t *object =
@@ -80,6 +56,7 @@ static mr_status print_as_json(const facts *known, bool shows_text) {
     describe_layouts(executable, object);
     const char *text = shows_text ? mr_executable_text(executable) : NULL;
     if (text) json_object_set_new(object, "text", json_text(text));
+    if (mr_executable_plan(executable)) add_plan_to_json(object, executable, shows_text);
   }
   return print_json(object);
 }
@@ -156,14 +133,31 @@ static mr_status print_as_text(const facts *known, bool shows_text) {
   if (executable) print_layouts(executable);
   if (known->cost) print_cost(known->cost);
   if (known->memory) print_memory(known->memory);
+  if (executable && mr_executable_plan(executable)) print_schedule(executable);
   const char *text = executable && shows_text ? mr_executable_text(executable) : NULL;
   if (text) printf("\n%s", text);
+  return MR_OK;
+}
+
+static mr_status show_plan(const command_line *line, const mr_executable *executable) {
+  if (line->svg) {
+    if (!mr_executable_plan(executable)) {
+      return BAD_INPUT("--svg draws a pipeline with static shapes; give --pipeline or --shapes");
+    }
+    TRY(save_schedule_as_svg(executable, line->svg));
+  }
+  if (!line->shows_plan) return MR_OK;
+  mr_blob text = {0};
+  TRY(mr_executable_print_plan(executable, &text));
+  printf("\nplan\n%s", text.data);
+  mr_blob_destroy(&text);
   return MR_OK;
 }
 
 // A program that does not compile is shown as far as it is known, and the error follows.
 static mr_status inspect_program(session *work) {
   const command_line *line = work->line;
+  if (line->as_json && line->shows_plan) return BAD_INPUT("give --json or --plan, not both");
   TRY(read_program(work, false));
   mr_status compiled = MR_OK;
   if (work->program) {
@@ -179,7 +173,7 @@ static mr_status inspect_program(session *work) {
   }
   mr_status printed = line->as_json ? print_as_json(&known, line->shows_text)
                                     : print_as_text(&known, line->shows_text);
-  if (!compiled) return printed;
+  if (!compiled) return printed ? printed : show_plan(line, known.executable);
   mr_status_destroy(printed);
   return compiled;
 }
@@ -194,12 +188,13 @@ const command inspect_command = {
     "PROGRAM [--json]",
     1,
     1,
-    "--json --text --target --cpu " COMPILE_FLAGS CLIENT_FLAGS,
-    "Show a program's arguments, results, layouts, cost and memory",
+    "--json --text --plan --svg --target --cpu " COMPILE_FLAGS CLIENT_FLAGS,
+    "Show a program's arguments, results, layouts, cost, memory and schedule",
     "A saved executable is not loaded, so it may be for any machine.\n\n"
     "examples:\n"
     "  meshrun inspect model.jaxexport\n"
     "  meshrun inspect model.jaxexport --shapes b=8 --json\n"
+    "  meshrun inspect train.jaxexport --pipeline stages.json --svg schedule.svg\n"
     "  meshrun inspect model.mrx --text\n",
     inspect,
 };

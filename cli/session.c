@@ -19,12 +19,15 @@ static mr_status read_bytes(session *work, const char *name, const char *data, s
                             bool wants_source) {
   const command_line *line = work->line;
   bool changes_code = line->entry || line->shapes || line->keeps_subnormals || line->dump ||
-                      line->target || line->cpu;
+                      line->target || line->cpu || line->pipeline;
   if (mr_executable_format_version(data, size) && !wants_source && !changes_code) {
     TRY(mr_status_add_context(mr_executable_deserialize(NULL, data, size, NULL, &work->saved), "%s",
                               name));
     work->signature = mr_executable_signature(work->saved);
     return MR_OK;
+  }
+  if (mr_executable_format_version(data, size)) {
+    mr_status_destroy(mr_executable_deserialize(NULL, data, size, NULL, &work->earlier));
   }
   mr_program_options options = {.size = sizeof options,
                                 .name = name,
@@ -36,6 +39,9 @@ static mr_status read_bytes(session *work, const char *name, const char *data, s
 mr_status read_program(session *work, bool wants_source) {
   double start = seconds_now();
   const char *path = work->line->operands[0];
+  if (work->line->pipeline) {
+    TRY(mr_pipeline_config_read_file(work->line->pipeline, NULL, &work->pipeline));
+  }
   char *data = NULL;
   size_t size = 0;
   TRY(read_whole_file(path, &data, &size));
@@ -62,11 +68,31 @@ static const char *cache_directory(char *path, size_t capacity) {
   return path;
 }
 
+// A saved pipeline that is compiled again stays one.
+static const mr_pipeline_config *pipeline_of(const session *work) {
+  if (work->pipeline || !work->earlier) return work->pipeline;
+  return mr_executable_compile_options(work->earlier)->pipeline;
+}
+
+static int devices_needed_by(const mr_executable *saved) {
+  const mr_compile_options *options = mr_executable_compile_options(saved);
+  int count = mr_executable_device_count(saved);
+  for (int i = 0; i < options->device_count; i++) {
+    if (options->device_ids[i] >= count && options->device_ids[i] < INT_MAX) {
+      count = options->device_ids[i] + 1;
+    }
+  }
+  return count;
+}
+
 mr_status open_client(session *work, bool is_compile_only) {
   const command_line *line = work->line;
   if (work->program) TRY(mr_program_get_signature(work->program, &work->signature));
   int device_count = line->devices;
-  if (!device_count && work->saved) device_count = mr_executable_device_count(work->saved);
+  if (!device_count && work->saved) device_count = devices_needed_by(work->saved);
+  if (!device_count && work->program) {
+    TRY(mr_pipeline_count_devices(work->program, pipeline_of(work), &device_count));
+  }
   if (!device_count && work->signature) {
     device_count = work->signature->replica_count * work->signature->partition_count;
   }
@@ -101,6 +127,7 @@ mr_status make_executable(session *work, const mr_array_type *types) {
   } else {
     mr_option override;
     mr_compile_options options = compile_options(work->line, &override);
+    options.pipeline = pipeline_of(work);
     options.argument_types = types;
     options.argument_type_count = types ? (size_t)work->signature->argument_count : 0;
     TRY(mr_compile(work->client, work->program, &options, &work->executable));
@@ -156,7 +183,9 @@ mr_status end_session(session *work, mr_status status) {
   destroy_inputs(&work->inputs);
   mr_executable_destroy(work->executable);
   mr_executable_destroy(work->saved);
+  mr_executable_destroy(work->earlier);
   mr_program_destroy(work->program);
+  mr_pipeline_config_destroy(work->pipeline);
   mr_client_destroy(work->client);
   return status;
 }

@@ -10,6 +10,8 @@ typedef struct session {
   mr_program *program;            // Either this, or the next.
   mr_executable *saved;           // Not loaded.
   const mr_signature *signature;  // Of either.
+  mr_executable *earlier;         // The saved executable that `program` came from, or NULL.
+  mr_pipeline_config *pipeline;   // Or NULL.
   mr_client *client;
   mr_executable *executable;
   inputs inputs;

@@ -13,6 +13,7 @@ typedef struct mr_compilation {
   mr_arena *scratch;  // Lasts until the compilation ends.
   int stage_count;    // Numbers the dumps.
   int64_t stage_start;
+  const mr_binding *bindings;  // The options', with their executables, which no image keeps.
 } mr_compilation;
 
 typedef struct mr_compiler_vtable {

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "compiler/bind_shapes.h"
 #include "compiler/cache.h"
+#include "compiler/pipeline_plan.h"
 #include "compiler/stages.h"
 #include "meshrun/version.h"
 #include "runtime/executable.h"
@@ -62,6 +63,7 @@ static mr_status check_options(const mr_client *client, const mr_signature *sign
     if (options->overrides[i].name) continue;
     return mr_status_create(MR_INVALID_ARGUMENT, "override %zu has no name", i);
   }
+  MR_TRY(mr_check_pipeline_options(client, options));
   const mr_compiler_vtable *vtable = client->compiler.vtable;
   return vtable->check_options ? vtable->check_options(client, options) : MR_OK;
 }
@@ -85,18 +87,22 @@ static uint64_t add_text(uint64_t hash, const char *text) {
   return mr_hash_combine(hash, text ? mr_hash_bytes(text, strlen(text)) : 0);
 }
 
-static const char *fingerprint(const mr_image *image, mr_bytes options, const mr_array_type *types,
-                               int type_count) {
+static const char *fingerprint(const request *work, mr_bytes options, const mr_array_type *types) {
+  const mr_image *image = work->compilation.image;
   uint64_t hash = mr_hash_combine(mr_hash_bytes(image->source.bytes.data, image->source.bytes.size),
                                   mr_hash_bytes(options.data, options.size));
   const char *texts[] = {image->source.entry, image->release,         image->backend,
                          image->platform,     image->topology.triple, image->topology.cpu};
   for (size_t i = 0; i < MR_COUNT_OF(texts); i++) hash = add_text(hash, texts[i]);
   hash = mr_hash_combine(hash, (uint64_t)image->topology.process_count);
-  for (int i = 0; types && i < type_count; i++) {
+  for (int i = 0; types && i < work->program->signature.argument_count; i++) {
     for (int axis = 0; axis < types[i].rank; axis++) {
       hash = mr_hash_combine(hash, (uint64_t)types[i].dimensions[axis]);
     }
+  }
+  for (size_t i = 0; i < work->options->binding_count; i++) {
+    const mr_executable *bound = work->options->bindings[i].executable;
+    hash = add_text(hash, bound ? bound->image->fingerprint : NULL);
   }
   return mr_arena_format(image->arena, "%016" PRIx64, hash);
 }
@@ -125,7 +131,7 @@ static void start_image(const request *work, const mr_array_type *types) {
   image->source.platform = export_platform(client);
   mr_bytes options = mr_archive_pack(arena, mr_compile_options_fields, work->options);
   mr_archive_read(arena, options, 0, true, mr_compile_options_fields, &image->options);
-  image->fingerprint = fingerprint(image, options, types, work->program->signature.argument_count);
+  image->fingerprint = fingerprint(work, options, types);
   set_circumstances(image, work);
 }
 
@@ -159,7 +165,8 @@ static mr_status compile_image(mr_client *client, const mr_program *program,
   MR_TRY(mr_program_get_signature(program, &signature));
   MR_TRY(check_options(client, signature, options));
   int64_t start = mr_clock_now();
-  request work = {{.client = client, .stage_start = start}, program, options};
+  request work = {
+      {.client = client, .stage_start = start, .bindings = options->bindings}, program, options};
   MR_TRY(mr_image_create(client->allocator, &work.compilation.image));
   work.compilation.scratch = mr_arena_create(client->allocator);
   mr_status status =

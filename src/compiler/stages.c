@@ -3,6 +3,7 @@
 #include "compiler/passes/collectives/groups.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/refine_shapes.h"
+#include "compiler/pipeline_plan.h"
 #include "compiler/plain_plan.h"
 #include "compiler/progress.h"
 #include "compiler/signature.h"
@@ -76,6 +77,9 @@ mr_status mr_run_stages(mr_compilation *compilation, const mr_program *program,
   MR_TRY(mr_end_stage(compilation, "read", module));
   if ((types || !program->signature.is_symbolic) && needs_refining(module)) {
     MR_TRY(refine(compilation, module, &program->signature, types));
+  }
+  if (mr_wants_pipeline(&image->options, module)) {
+    return mr_make_pipeline_plan(compilation, module, !types && program->signature.is_symbolic);
   }
   MR_TRY(mr_describe_entry(image->arena, module, &image->options, &image->signature));
   MR_TRY(count_devices(image));
