@@ -1,6 +1,6 @@
-#include <string.h>
+#include "sharding/mesh.h"
 
-#include "sharding/sharding.h"
+#include <string.h>
 
 static mr_status check_axes(const mr_mesh *mesh) {
   int64_t size = 1;

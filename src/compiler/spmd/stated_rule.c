@@ -127,10 +127,14 @@ static void place_factors(rule_reader *reader) {
   }
 }
 
-// A factor can be split if every result has it, or if it is reduced and none has.
-static void check_results(const mr_op *op, mr_factor_rule *rule) {
+// The op does not know where its shard lies, so a factor can only be split if an operand has it.
+// Every result must have it too, or none if it is reduced.
+static void keep_unsafe_factors_whole(const mr_op *op, mr_factor_rule *rule) {
   for (int factor = 0; factor < rule->factors.count; factor++) {
     unsigned *traits = &rule->factors.items[factor].traits;
+    bool is_read = false;
+    for (int i = 0; i < op->operand_count; i++) is_read = is_read || has_factor(rule, i, factor);
+    if (!is_read) *traits |= MR_FACTOR_WHOLE;
     for (int tensor = op->operand_count; tensor < rule->tensor_count; tensor++) {
       bool is_reduced = *traits & MR_FACTOR_REDUCED;
       if (has_factor(rule, tensor, factor) == is_reduced) *traits |= MR_FACTOR_WHOLE;
@@ -151,7 +155,7 @@ mr_status mr_read_stated_rule(const mr_op *op, const char *text, mr_factor_rule 
   mr_spelling_expect(&reader.text, ">");
   MR_TRY(mr_spelling_finish(&reader.text));
   place_factors(&reader);
-  check_results(op, rule);
+  keep_unsafe_factors_whole(op, rule);
   rule->combiner = MR_OP_ADD;
   return MR_OK;
 }

@@ -10,6 +10,8 @@
 // What takes about as long as receiving one byte: so many multiply-adds, or bytes read locally.
 #define PRODUCTS_PER_BYTE 16
 #define LOCAL_BYTES_PER_BYTE 8
+// What is resharded outside a loop serves all of its steps, which are taken to be this many.
+#define TYPICAL_STEP_COUNT 16
 
 typedef struct chooser {
   const mr_partitioner *partitioner;
@@ -60,11 +62,18 @@ static mr_digit_set find_kept_partial(const mr_partitioner *partitioner, const m
   return kept;
 }
 
+static mr_digit_set used_digits(const chooser *chooser) {
+  mr_digit_set used = chooser->barred;
+  for (int factor = 0; factor < chooser->rule->factors.count; factor++) {
+    used |= mr_split_set(chooser->trial.splits[factor]);
+  }
+  return used;
+}
+
 static void take_turn(chooser *chooser, int tensor) {
   const mr_factor_rule *rule = chooser->rule;
   mr_split *splits = chooser->trial.splits;
-  mr_digit_set used = chooser->barred;
-  for (int factor = 0; factor < rule->factors.count; factor++) used |= mr_split_set(splits[factor]);
+  mr_digit_set used = used_digits(chooser);
   const mr_tiling *tiling = preferred_tiling(chooser, tensor);
   for (int i = 0; i < rule->tensors[tensor].count; i++) {
     mr_factor_place place = rule->tensors[tensor].items[i];
@@ -76,6 +85,25 @@ static void take_turn(chooser *chooser, int tensor) {
     mr_split added = mr_split_avoiding(mr_split_range(wanted, split->count, wanted.count), used);
     *split = mr_split_join(*split, added);
     used |= mr_split_set(added);
+  }
+}
+
+// Digits that the voters have on axes which cannot be split move to a factor that can. A sort or a
+// transform along a split axis then needs an all-to-all, and no device does all the work.
+static void move_spare_digits(chooser *chooser) {
+  mr_digit_set spare = 0;
+  for (int i = 0; i < chooser->voter_count; i++) {
+    spare |= mr_tiling_digits(preferred_tiling(chooser, chooser->voters[i]));
+  }
+  mr_split digits = mr_split_of_set(chooser->grid, spare & ~used_digits(chooser));
+  for (int factor = 0; factor < chooser->rule->factors.count; factor++) {
+    if (chooser->rule->factors.items[factor].traits & ~MR_FACTOR_EXACT) continue;
+    mr_split *split = &chooser->trial.splits[factor];
+    mr_split longer = mr_split_dividing(chooser->grid, mr_split_join(*split, digits),
+                                        chooser->rule->factors.items[factor].size);
+    if (longer.count <= split->count) continue;
+    digits = mr_split_range(digits, longer.count - split->count, digits.count);
+    *split = longer;
   }
 }
 
@@ -152,24 +180,37 @@ static double work_cost(const chooser *chooser) {
   return bytes / LOCAL_BYTES_PER_BYTE;
 }
 
+static bool is_outside_loop(const mr_value *operand, const mr_op *op) {
+  for (; op->block != mr_value_block(operand); op = op->block->parent) {
+    if (op->block->parent->opcode == MR_OP_WHILE) return true;
+  }
+  return false;
+}
+
 static double traffic_cost(const chooser *chooser) {
+  const mr_op *op = chooser->op;
+  const mr_tiling *tilings = chooser->trial.tilings;
   double cost = 0;
-  for (int tensor = 0; tensor < chooser->rule->tensor_count; tensor++) {
-    const mr_value *value = mr_op_tensor(chooser->op, tensor);
-    const mr_tiling *tiling = &chooser->trial.tilings[tensor];
-    cost += tensor < chooser->op->operand_count
-                ? mr_fetch_cost(chooser->partitioner, value, tiling)
-                : mr_reshard_cost(chooser->grid, value->type, tiling, slot_tiling(chooser, tensor));
+  for (int i = 0; i < op->operand_count; i++) {
+    double once = mr_fetch_cost(chooser->partitioner, op->operands[i], &tilings[i]);
+    cost += is_outside_loop(op->operands[i], op) ? once / TYPICAL_STEP_COUNT : once;
+  }
+  for (int i = op->operand_count; i < chooser->rule->tensor_count; i++) {
+    cost += mr_reshard_cost(chooser->grid, mr_op_tensor(op, i)->type, &tilings[i],
+                            slot_tiling(chooser, i));
   }
   return cost;
 }
 
-// Returns whether the candidate needs no traffic.
-static bool try_turns(chooser *chooser, const int *turns, int turn_count) {
+static void take_turns(chooser *chooser, const int *turns, int turn_count) {
   for (int factor = 0; factor < chooser->rule->factors.count; factor++) {
     chooser->trial.splits[factor] = (mr_split){0};
   }
   for (int i = 0; i < turn_count; i++) take_turn(chooser, chooser->voters[turns[i]]);
+}
+
+// Returns whether the candidate needs no traffic.
+static bool weigh_trial(chooser *chooser) {
   tile_tensors(chooser);
   double traffic = traffic_cost(chooser);
   double cost = traffic + work_cost(chooser);
@@ -213,9 +254,13 @@ static void try_all_turns(chooser *chooser) {
   static const int order_counts[MAX_VOTERS + 1] = {1, 1, 2, 6};
   for (int order = 0; order < order_counts[chooser->voter_count]; order++) {
     for (int turn_count = chooser->voter_count; turn_count > 0; turn_count--) {
-      if (try_turns(chooser, orders[order], turn_count)) return;
+      take_turns(chooser, orders[order], turn_count);
+      if (weigh_trial(chooser)) return;
     }
   }
+  take_turns(chooser, orders[0], chooser->voter_count);
+  move_spare_digits(chooser);
+  weigh_trial(chooser);
 }
 
 static bool can_split_axis(const mr_factor_rule *rule, int tensor, int axis) {
@@ -232,7 +277,8 @@ static bool has_to_gather(const chooser *chooser) {
     mr_digit_set kept = mr_tiling_digits(&chooser->best.tilings[i]);
     for (int axis = 0; axis < held->rank; axis++) {
       bool is_lost = mr_split_set(held->axes[axis]) & ~kept;
-      if (is_lost && !can_split_axis(chooser->rule, i, axis)) return true;
+      bool is_long = mr_dimension(chooser->op->operands[i], axis) > 1;
+      if (is_lost && is_long && !can_split_axis(chooser->rule, i, axis)) return true;
     }
   }
   return false;
@@ -254,7 +300,7 @@ mr_op_plan mr_plan_op(mr_arena *arena, const mr_partitioner *partitioner, const 
                      .best_cost = INFINITY};
   chooser.kept_partial = find_kept_partial(partitioner, op);
   if (rule->factors.count == 0) {
-    try_turns(&chooser, NULL, 0);
+    weigh_trial(&chooser);
   } else {
     chooser.barred = chooser.kept_partial | mr_slot_of(partitioner->slots, op->results[0])->manual;
     pick_voters(&chooser);

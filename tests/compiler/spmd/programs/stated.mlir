@@ -152,6 +152,22 @@ func.func @custom_rule(%a: tensor<8x6xf32> {sdy.sharding = #sdy.sharding<@m, [{"
   return %0 : tensor<4x2xf32>
 }
 
+func.func @factors_of_results_alone_stay_whole(%a: tensor<8x6xf32>) -> (tensor<8x6xf32> {sdy.sharding = #sdy.sharding<@m, [{"x"}, {"y"}]>})
+    attributes {shardings = "[{x}, {}] [{x}, {y}]", census = "partition_id=1"} {
+  %0 = stablehlo.custom_call @solve(%a) {sdy.sharding_rule = #sdy.op_sharding_rule<([i, j])->([i, k]) {i=8, j=6, k=6}, custom>} : (tensor<8x6xf32>) -> tensor<8x6xf32>
+  return %0 : tensor<8x6xf32>
+}
+
+func.func @sort_along_a_split(%a: tensor<64x128xf32> {sdy.sharding = #sdy.sharding<@flat, [{}, {"f"}]>}) -> (tensor<64x128xf32> {sdy.sharding = #sdy.sharding<@flat, [{}, {"f"}]>})
+    attributes {like = "sort_along_a_split", collectives = "all_to_all:8192 all_to_all:8192"} {
+  %0 = "stablehlo.sort"(%a) ({
+  ^bb0(%x: tensor<f32>, %y: tensor<f32>):
+    %is_less = stablehlo.compare LT, %x, %y : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    stablehlo.return %is_less : tensor<i1>
+  }) {dimension = 1 : i64, is_stable = true} : (tensor<64x128xf32>) -> tensor<64x128xf32>
+  return %0 : tensor<64x128xf32>
+}
+
 func.func @partly_manual(%a: tensor<64x64xf32> {sdy.sharding = #sdy.sharding<@m, [{"x"}, {"y"}]>}) -> tensor<32x64xf32>
     attributes {like = "halves_added", shardings = "[{x}, {y}] [{}, {y}]", collectives = "all_reduce:4096"} {
   %0 = sdy.manual_computation(%a) in_shardings=[<@m, [{"x", ?}, {?}]>] out_shardings=[<@m, [{?}, {?}]>] manual_axes={"x"} (%b: tensor<32x64xf32>) {
