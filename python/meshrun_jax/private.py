@@ -5,10 +5,22 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-LINEAR_ALGEBRA = (
-    "cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr schur svd "
-    "triangular_solve tridiagonal tridiagonal_solve"
-).split()
+LINEAR_ALGEBRA = [
+    "cholesky",
+    "eig",
+    "eigh",
+    "geqp3",
+    "geqrf",
+    "hessenberg",
+    "householder_product",
+    "lu",
+    "ormqr",
+    "schur",
+    "svd",
+    "triangular_solve",
+    "tridiagonal",
+    "tridiagonal_solve",
+]
 
 
 def internal(module: str) -> Any:
