@@ -3,7 +3,7 @@
 #ifndef MESHRUN_PYTHON_DEFERRED_H
 #define MESHRUN_PYTHON_DEFERRED_H
 
-#include "module.h"
+#include "support.h"
 
 // Keeps an object alive, and its buffer if `view.obj` is set.
 typedef struct hold {

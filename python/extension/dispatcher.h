@@ -2,7 +2,7 @@
 #ifndef MESHRUN_PYTHON_DISPATCHER_H
 #define MESHRUN_PYTHON_DISPATCHER_H
 
-#include "module.h"
+#include "support.h"
 
 extern PyType_Spec dispatcher_specification;
 extern PyTypeObject *dispatcher_type;

@@ -2,7 +2,7 @@
 #ifndef MESHRUN_PYTHON_FUNCTIONS_H
 #define MESHRUN_PYTHON_FUNCTIONS_H
 
-#include "module.h"
+#include "support.h"
 
 extern PyMethodDef transfer_functions[];
 extern PyMethodDef client_functions[];

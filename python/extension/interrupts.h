@@ -2,7 +2,7 @@
 #ifndef MESHRUN_PYTHON_INTERRUPTS_H
 #define MESHRUN_PYTHON_INTERRUPTS_H
 
-#include "module.h"
+#include "support.h"
 
 bool prepare_interrupts(void);
 

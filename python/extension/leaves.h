@@ -2,7 +2,7 @@
 #ifndef MESHRUN_PYTHON_LEAVES_H
 #define MESHRUN_PYTHON_LEAVES_H
 
-#include "module.h"
+#include "support.h"
 
 typedef enum leaf_kind {
   LEAF_ARRAY,

@@ -5,6 +5,50 @@
 #include "handles.h"
 #include "tables.h"
 
+static PyObject *pipeline_read(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  const char *text = NULL;
+  if (!PyArg_ParseTuple(arguments, "s", &text)) return NULL;
+  mr_pipeline_config *config = NULL;
+  if (!succeeded(mr_pipeline_config_read(text, strlen(text), NULL, &config))) return NULL;
+  return wrap_pipeline(config, NULL);
+}
+
+static int count_devices(const mr_pipeline_config *config) {
+  int count = 0;
+  for (int i = 0; i < config->mesh_count; i++) {
+    const mr_pipeline_mesh *mesh = &config->meshes[i];
+    int size = 1;
+    for (int axis = 0; axis < mesh->axis_count; axis++) size *= mesh->axes[axis].size;
+    if (!mesh->device_ids) count += size;
+    for (int d = 0; mesh->device_ids && d < mesh->device_count; d++) {
+      count = Py_MAX(count, mesh->device_ids[d] + 1);
+    }
+  }
+  return count ? count : (int)config->automatic_stage_count;
+}
+
+static PyObject *pipeline_device_count(PyObject *Py_UNUSED(module), PyObject *handle) {
+  mr_pipeline_config *config = NULL;
+  return as_pipeline(handle, &config) ? PyLong_FromLong(count_devices(config)) : NULL;
+}
+
+static PyObject *pipeline_run_phase(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  static mr_status (*const phases[])(const mr_program *, const mr_pipeline_config *,
+                                     mr_program **) = {mr_pipeline_import, mr_pipeline_optimize,
+                                                       mr_pipeline_partition, mr_pipeline_lower};
+  mr_program *program = NULL;
+  mr_pipeline_config *config = NULL;
+  unsigned phase = 0;
+  if (!PyArg_ParseTuple(arguments, "O&O&I", as_program, &program, as_optional_pipeline, &config,
+                        &phase)) {
+    return NULL;
+  }
+  if (phase >= Py_ARRAY_LENGTH(phases)) return PyErr_Format(PyExc_ValueError, "no such phase");
+  mr_program *result = NULL;
+  if (!SUCCEEDED_WITHOUT_GIL(phases[phase](program, config, &result))) return NULL;
+  return wrap_program(result, NULL);
+}
+
 static const field origin_fields[] = {
     FIELD(mr_origin, name, TEXT),
     FIELD(mr_origin, transpose_count, INT),
@@ -20,6 +64,20 @@ static const field fragment_fields[] = {
     FIELD(mr_fragment_info, is_remat, BOOL),
     {0},
 };
+
+static const field fragment_list_fields[] = {
+    LIST_FIELD(mr_fragment_list, items, RECORD, count, fragment_fields),
+    {0},
+};
+
+static PyObject *pipeline_list(PyObject *Py_UNUSED(module), PyObject *handle) {
+  mr_program *program = NULL;
+  mr_pipeline_listing *listing = NULL;
+  if (!as_program(handle, &program) || !succeeded(mr_pipeline_list(program, &listing))) return NULL;
+  PyObject *fragments = write_record(fragment_list_fields, &listing->fragments);
+  mr_pipeline_listing_destroy(listing);
+  return fragments;
+}
 
 static const field planned_fragment_fields[] = {
     FIELD(mr_planned_fragment, info, RECORD, .fields = fragment_fields),
@@ -78,6 +136,10 @@ static PyObject *executable_plan(PyObject *Py_UNUSED(module), PyObject *handle) 
 }
 
 PyMethodDef pipeline_functions[] = {
+    {"pipeline_read", pipeline_read, METH_VARARGS},
+    {"pipeline_device_count", pipeline_device_count, METH_O},
+    {"pipeline_run_phase", pipeline_run_phase, METH_VARARGS},
+    {"pipeline_list", pipeline_list, METH_O},
     {"executable_plan", executable_plan, METH_O},
     {0},
 };

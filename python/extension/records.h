@@ -2,7 +2,7 @@
 #ifndef MESHRUN_PYTHON_RECORDS_H
 #define MESHRUN_PYTHON_RECORDS_H
 
-#include "module.h"
+#include "support.h"
 
 enum { MAX_RANK = 64 };  // As in NumPy.
 

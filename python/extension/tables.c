@@ -18,6 +18,7 @@ const field compile_option_fields[] = {
     LIST_FIELD(mr_compile_options, overrides, OPTION, override_count),
     FIELD(mr_compile_options, dump_directory, TEXT),
     FIELD(mr_compile_options, origin, TEXT),
+    FIELD(mr_compile_options, pipeline, HANDLE, .convert = as_pipeline),
     {0},
 };
 

@@ -30,7 +30,7 @@ from meshrun._errors import (
 from meshrun._events import Cancellation, Event
 from meshrun._executable import CompileOptions, Executable, compile, load
 from meshrun._files import command_path, include_directory, library_directory
-from meshrun._pipeline import Fragment, Origin, Plan, PlannedFragment, PlannedMesh
+from meshrun._pipeline import Fragment, Origin, Pipeline, Plan, PlannedFragment, PlannedMesh
 from meshrun._program import Program, Verdict, check, passes
 from meshrun._records import (
     AllocatorStatistics,
@@ -72,6 +72,7 @@ __all__ = [
     "OutOfRangeError",
     "Parameter",
     "PermissionDeniedError",
+    "Pipeline",
     "Plan",
     "PlannedFragment",
     "PlannedMesh",

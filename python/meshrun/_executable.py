@@ -14,7 +14,7 @@ from meshrun._client import Client, Device, Memory, Path, Settings, Stream, defa
 from meshrun._elements import ELEMENTS, element_of, spell_type
 from meshrun._errors import ArgumentError, Error, InvalidArgumentError, find_caller
 from meshrun._events import Cancellation, Event
-from meshrun._pipeline import Plan, read_plan
+from meshrun._pipeline import PipelineLike, Plan, read_plan, to_pipeline
 from meshrun._program import Bytes, Program, encode_path
 from meshrun._records import Cost, MemoryStatistics, Parameter, Topology, read_signature
 from meshrun._sharding import Sharding
@@ -274,6 +274,7 @@ class CompileOptions(TypedDict, total=False):
     overrides: Settings
     dump_directory: Path
     origin: str
+    pipeline: PipelineLike | None
 
 
 def describe_types(examples: Sequence[Any]) -> list[tuple[int, tuple[int, ...]]]:
@@ -302,12 +303,13 @@ def compile(
     """Compiles a Program, or anything that one can be made from."""
     if not isinstance(program, Program):
         program = Program(program)
+    pipeline = to_pipeline(options.pop("pipeline", None))
     if not client:
         replicas = options.get("replica_count") or program.signature.replica_count
         partitions = options.get("partition_count") or program.signature.partition_count
-        needed = replicas * partitions
+        needed = pipeline.device_count if pipeline else replicas * partitions
         client = default_client(max([needed, *(i + 1 for i in options.get("device_ids") or ())]))
-    encoded = encode_options(options)
+    encoded = {**encode_options(options), "pipeline": pipeline._handle if pipeline else None}
     return Executable(client, _core.compile(client._handle, program._handle, encoded))
 
 

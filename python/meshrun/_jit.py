@@ -19,6 +19,7 @@ from meshrun._array import Array, has_devices
 from meshrun._client import Client, Path, default_client
 from meshrun._errors import ArgumentError, FailedPreconditionError, InvalidArgumentError
 from meshrun._executable import CompileOptions, Executable, compile
+from meshrun._pipeline import Pipeline
 from meshrun._program import Program
 from meshrun._sharding import jax_device_ids
 
@@ -104,6 +105,7 @@ class Jitted(_core.Dispatcher):
         self,
         function: Callable[..., Any],
         jax_options: Keywords,
+        pipeline: Pipeline | None,
         client: Client | None,
         options: CompileOptions,
         cache_size: int,
@@ -114,10 +116,10 @@ class Jitted(_core.Dispatcher):
         self._jax_function: Any = jax.jit(function, keep_unused=True, **jax_options)
         self._positional_names = list_positional_names(function)
         self._static_positions, self._static_names = self._find_static(jax_options)
-        self._fixes_shardings = "in_shardings" in jax_options
+        self._fixes_shardings = "in_shardings" in jax_options or pipeline is not None
         shardings = [jax_options.get(name) for name in ("in_shardings", "out_shardings")]
         self._shardings = [s for s in jax.tree.leaves(shardings) if hasattr(s, "mesh")]
-        self._client, self._options = client, options
+        self._pipeline, self._client, self._options = pipeline, client, options
         # Calls that differ only in how their arguments are held share what the entries keep alive.
         self._compiled: weakref.WeakValueDictionary[Any, Compiled]
         self._compiled = weakref.WeakValueDictionary()
@@ -164,7 +166,7 @@ class Jitted(_core.Dispatcher):
         return next(meshes, None if context.empty else context)
 
     def _find_device_ids(self, call: Call) -> tuple[int, ...] | None:
-        if "device_ids" in self._options:
+        if self._pipeline or "device_ids" in self._options:
             return tuple(self._options.get("device_ids") or ()) or None
         ours = (_trees.find_sharding(leaf) for leaf in call.leaves)
         candidates = [
@@ -194,7 +196,9 @@ class Jitted(_core.Dispatcher):
         exported = export(self._jax_function, platform, arguments, keywords)
 
         options = self._options.copy()
-        if "device_ids" not in options:
+        if self._pipeline:
+            options["pipeline"], device_ids = self._pipeline, range(self._pipeline.device_count)
+        elif "device_ids" not in options:
             if not device_ids or len(device_ids) != exported.nr_devices:
                 device_ids = range(exported.nr_devices)
             options["device_ids"] = device_ids
@@ -214,7 +218,7 @@ class Jitted(_core.Dispatcher):
         ]
         device_ids = self._find_device_ids(call)
         static = tuple((key, type(value), value) for key, value in call.static.items())
-        needed = device_ids or [0]
+        needed = range(self._pipeline.device_count) if self._pipeline else device_ids or [0]
         place = self._choose_client(call, needed), device_ids or (0,)
         shape = tuple(call.dynamic), call.structure, tuple(types)
         key = static, shape, place, _trees.current_settings()

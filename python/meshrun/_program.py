@@ -4,14 +4,16 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from meshrun import _core
 from meshrun._client import Client, Path, default_client
 from meshrun._errors import ArgumentError, InvalidArgumentError
+from meshrun._pipeline import Fragment, PipelineLike, read_fragment, to_pipeline
 from meshrun._records import Cost, Signature, read_signature
 
 Bytes = bytes | bytearray | memoryview
+PHASES = ("import", "optimize", "partition", "lower")
 VERDICTS = ("passed", "passed by second rule", "skipped", "failed", "malformed")
 
 
@@ -77,6 +79,22 @@ class Program:
     def run_passes(self, *names: str) -> "Program":
         """`meshrun.passes()` lists them."""
         return self._wrap(_core.program_run_passes(self._handle, ",".join(names)))
+
+    def cut(
+        self,
+        pipeline: PipelineLike | None = None,
+        until: Literal["import", "optimize", "partition", "lower"] = "partition",
+    ) -> "Program":
+        """Takes it through the phases of a pipeline, from where it stands up to `until`."""
+        if until not in PHASES:
+            raise InvalidArgumentError(f"the phase {until!r} is none of {PHASES}")
+        config = to_pipeline(pipeline)
+        handle = config._handle if config else None
+        return self._wrap(_core.pipeline_run_phase(self._handle, handle, PHASES.index(until)))
+
+    def fragments(self) -> list[Fragment]:
+        """Of a program that `cut` made. Rules name fragments as they are after the import."""
+        return [read_fragment(fields) for fields in _core.pipeline_list(self._handle)["items"]]
 
     def __str__(self) -> str:
         return self.text()

@@ -3,8 +3,8 @@
 //
 // Unless it says otherwise, a function here needs the GIL, and one that returns NULL or false has
 // set an exception. No thread of the library ever takes the GIL: see deferred.h.
-#ifndef MESHRUN_PYTHON_MODULE_H
-#define MESHRUN_PYTHON_MODULE_H
+#ifndef MESHRUN_PYTHON_SUPPORT_H
+#define MESHRUN_PYTHON_SUPPORT_H
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
