@@ -204,10 +204,20 @@ mr_status bind_inputs(inputs *set, const command_line *line, const mr_signature 
   return mr_status_add_context(bind_positional(set, signature), "%s", line->operands[0]);
 }
 
+// Inputs for several devices wait on the host, since together they may not fit on one.
+static mr_status choose_memory(const mr_device *device, const char *kind, mr_memory **out_memory) {
+  if (mr_client_device_count(mr_device_client(device)) > 1) {
+    mr_status status = mr_device_find_memory(device, "unpinned_host", out_memory);
+    if (!status) return MR_OK;
+    mr_status_destroy(status);
+  }
+  return mr_device_find_memory(device, kind, out_memory);
+}
+
 static mr_status upload(const input *item, const mr_parameter *argument, int index,
                         mr_device *device, bool borrows, mr_array **out_array) {
   mr_memory *memory = NULL;
-  TRY(mr_device_find_memory(device, argument->memory_kind, &memory));
+  TRY(choose_memory(device, argument->memory_kind, &memory));
   if (argument->type.element == MR_TOKEN) return mr_array_create(memory, argument->type, out_array);
   if (!item || !item->tensor) {
     TRY(make_literal(item ? item->word : "random", argument, (uint64_t)index + 1, memory,

@@ -150,7 +150,7 @@ static mr_status specialize(session *work, const mr_array_type *types) {
 
 // Each input moves to where the executable expects it.
 static mr_status place_inputs(session *work) {
-  if (mr_executable_device_count(work->executable) == 1) return MR_OK;
+  if (mr_client_device_count(work->client) == 1) return MR_OK;
   for (int i = 0; i < work->inputs.argument_count; i++) {
     const mr_sharding *sharding = mr_executable_argument_sharding(work->executable, i);
     mr_array *placed = NULL;

@@ -26,8 +26,7 @@ const mr_xla_sharding *mr_xla_from_sharding(mr_arena *arena, const mr_sharding *
 // For a sharding that is no tuple and not unknown. The first spells it on a mesh of its own, which
 // is the empty one where it lists no devices. The second spells it on `mesh`, or gives NULL if the
 // axes of that cannot cut an array so. A maximal sharding is always on a mesh of its own.
-const mr_sharding *mr_xla_on_own_mesh(mr_arena *arena, const mr_xla_sharding *sharding);
-const mr_sharding *mr_xla_on_mesh(mr_arena *arena, const mr_xla_sharding *sharding,
-                                  const mr_mesh *mesh);
+const mr_sharding *mr_xla_on_own_mesh(mr_arena *arena, const mr_xla_sharding *xla);
+const mr_sharding *mr_xla_on_mesh(mr_arena *arena, const mr_xla_sharding *xla, const mr_mesh *mesh);
 
 #endif

@@ -137,6 +137,17 @@ def test_a_saved_program_runs_without_the_compiler(layer, build):
     np.testing.assert_allclose(np.frombuffer(output, np.float32), flat, rtol=1e-5, atol=1e-6)
 
 
+def test_no_device_holds_a_whole_input(tmp_path):
+    rows = NamedSharding(MESH, P(("x", "y")))
+    argument = np.arange(6 << 16, dtype=np.float32)
+    program = export(
+        tmp_path, jax.jit(jnp.negative, in_shardings=rows, out_shardings=rows), argument
+    )
+    np.testing.assert_array_equal(
+        run(program, "--memory-limit", argument.nbytes // 2)[0], -argument
+    )
+
+
 def test_too_few_devices_are_refused(layer):
     program = layer[0]
     message = meshrun("run", program, program.with_name("inputs.npz"), "--devices", 4, status=2)

@@ -139,7 +139,8 @@ static mr_status expand(parallel_run *run) {
   MR_TRY(find_functions(run));
   int replica_count = grid_of(run->op)->count;
   mr_state_device_counts(module, replica_count, run->device_count / replica_count);
-  MR_TRY(mr_flatten_devices(module));
+  // The devices differ, so the partitioner must not see partitions.
+  if (replica_count < run->device_count) MR_TRY(mr_flatten_devices(module));
   connect_transfers(run);
 
   mr_builder builder = mr_builder_before(module, run->op);

@@ -97,12 +97,44 @@ static mr_status use_everything(const mr_allocator *allocator, handles *all) {
   return MR_OK;
 }
 
+static const char sharded_program[] =
+    "module attributes {mhlo.num_partitions = 2 : i32} {\n"
+    "  sdy.mesh @mesh = <[\"x\"=2]>\n"
+    "  func.func @main(%x: tensor<4xf32> {sdy.sharding = #sdy.sharding<@mesh, [{\"x\"}]>})\n"
+    "      -> tensor<4xf32> {\n"
+    "    %0 = stablehlo.reverse %x, dims = [0] : tensor<4xf32>\n"
+    "    return %0 : tensor<4xf32>\n"
+    "  }\n"
+    "}";
+
+static mr_status use_shardings(const mr_allocator *allocator, handles *all) {
+  mr_client_options options = {sizeof options, .device_count = 2, .thread_count = 4,
+                               .is_asynchronous = true, .allocator = allocator};
+  MR_TRY(mr_client_create(&options, &all->client));
+  mr_program_options reading = {sizeof reading, allocator};
+  MR_TRY(mr_program_read(sharded_program, strlen(sharded_program), &reading, &all->program));
+  MR_TRY(mr_compile(all->client, all->program, NULL, &all->compiled));
+  const mr_sharding *sharding = mr_executable_argument_sharding(all->compiled, 0);
+  mr_array **arrays = all->arrays;
+  float values[] = {1, 2, 3, 4};
+  MR_TRY(mr_array_from_host_sharded(all->client, sharding, VECTOR_TYPE(4), values, &arrays[0]));
+  MR_TRY(mr_execute(all->compiled, arrays, 1, &arrays[1], 1, NULL));
+  MR_TRY(mr_array_reshard(arrays[1], sharding, MR_COPY_ALWAYS, &arrays[2]));
+  MR_TRY(
+      mr_array_copy(arrays[2], mr_client_default_memory(all->client), MR_COPY_DONATE, &arrays[3]));
+  MR_TRY(mr_array_to_host(arrays[3], values, sizeof values));
+  assert_memory_equal(values, ((float[]){4, 3, 2, 1}), sizeof values);
+  return MR_OK;
+}
+
+typedef mr_status (*scenario)(const mr_allocator *allocator, handles *all);
+
 // Says whether the run met a failing allocation.
-static bool run_with_failures(int first, int last) {
+static bool run_with_failures(scenario use, int first, int last) {
   ledger book = {.first_failure = first, .last_failure = last};
   mr_allocator allocator = {&book, allocate, deallocate};
   handles all = {0};
-  mr_status status = use_everything(&allocator, &all);
+  mr_status status = use(&allocator, &all);
   if (status) api_error(status, MR_RESOURCE_EXHAUSTED, "out of memory");
   mr_execution_destroy(all.execution);
   for (size_t i = 0; i < MR_COUNT_OF(all.arrays); i++) mr_array_destroy(all.arrays[i]);
@@ -116,9 +148,15 @@ static bool run_with_failures(int first, int last) {
 }
 
 static void test_any_allocation_may_fail(void) {
-  int first = 1;
-  while (run_with_failures(first, first) && run_with_failures(first, INT32_MAX)) first++;
-  assert_true(first > 20);
+  const scenario scenarios[] = {use_everything, use_shardings};
+  for (size_t i = 0; i < MR_COUNT_OF(scenarios); i++) {
+    int first = 1;
+    while (run_with_failures(scenarios[i], first, first) &&
+           run_with_failures(scenarios[i], first, INT32_MAX)) {
+      first++;
+    }
+    assert_true(first > 20);
+  }
 }
 
 static void test_the_heap_pools_and_trims(void) {

@@ -1,4 +1,5 @@
-// Collectives that go wrong must end in an error, and leave the client fit for use.
+// The rarer forms of collectives, and those that go wrong: they must end in an error, and leave the
+// client fit for use.
 #include <stdio.h>
 
 #include "support/api.h"
@@ -171,8 +172,22 @@ static void test_groups_must_fit_the_devices_and_shapes(void) {
   }
 }
 
+static void count_pass(void *state, const char *name, mr_verdict verdict, const char *detail) {
+  if (verdict != MR_VERDICT_PASSED) print_error("%s: %s\n", name, detail);
+  *(int *)state += verdict == MR_VERDICT_PASSED;
+}
+
+static void test_combiners_types_and_groups(void) {
+  mr_client *client = api_client((mr_client_options){.backend = "cpu", .device_count = 4});
+  int passed = 0;
+  assert_ok(mr_check_file(client, "tests/backends/cpu/programs/collectives.mlir", NULL, 0,
+                          count_pass, &passed));
+  assert_int_equal(passed, 9);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      api_test(test_combiners_types_and_groups),
       api_test(test_any_number_of_threads_will_do),
       api_test(test_mismatches_are_errors),
       api_test(test_sends_do_not_wait_and_channels_are_apart),

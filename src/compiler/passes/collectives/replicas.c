@@ -2,6 +2,7 @@
 
 #include "compiler/passes/build.h"
 #include "compiler/passes/collectives/groups.h"
+#include "compiler/passes/match.h"
 
 static void set_table(mr_module *module, mr_op *op, const char *name, const int64_t *entries,
                       int64_t rows, int64_t columns) {
@@ -47,12 +48,25 @@ static void respell_device_id(mr_module *module, mr_op *op) {
   mr_op_replace(op, &id);
 }
 
+// XLA keeps the operand's type where the combiner has a wider one.
+static void promote_operands(mr_module *module, mr_op *op) {
+  mr_builder builder = mr_builder_before(module, op);
+  for (int i = 0; i < op->result_count; i++) {
+    const mr_type *type = op->results[i]->type;
+    if (type->kind != MR_TYPE_TENSOR || type->quantization) continue;
+    mr_op_set_operand(op, i, mr_build_convert(&builder, op->operands[i], type->element));
+  }
+}
+
 static mr_status respell_block(mr_module *module, mr_block *block) {
   MR_FOR_EACH_OP (op, block) {
     for (int i = 0; i < op->region_count; i++) MR_TRY(respell_block(module, op->regions[i]));
     bool has_pairs = mr_get(op->attributes, "source_target_pairs");
     if (has_pairs) MR_TRY(respell_pairs(module, op));
     if (mr_get(op->attributes, "replica_groups")) MR_TRY(respell_groups(module, op));
+    if (mr_op_has_scalar_regions(op) && mr_opcode_has_trait(op->opcode, MR_COLLECTIVE)) {
+      promote_operands(module, op);
+    }
     if (mr_opcode_has_trait(op->opcode, MR_COLLECTIVE)) {
       mr_op_set_attribute(module, op, "channel_handle", NULL);
       mr_op_set_attribute(module, op, "use_global_device_ids", NULL);
@@ -64,7 +78,7 @@ static mr_status respell_block(mr_module *module, mr_block *block) {
 
 mr_status mr_flatten_devices(mr_module *module) {
   mr_device_grid grid = mr_module_device_grid(module);
-  if (grid.partition_count == 1) return MR_OK;
+  if (grid.device_count == 1) return MR_OK;
   for (int i = 0; i < module->functions.count; i++) {
     MR_TRY(respell_block(module, module->functions.items[i]->body));
   }
