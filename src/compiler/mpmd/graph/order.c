@@ -132,6 +132,7 @@ typedef struct simulation {
 
 static bool starts_earlier(const simulation *run, int a, int b) {
   int64_t difference = run->runners[a].start - run->runners[b].start;
+  if (!difference) difference = (run->runners[a].lane >= 0) - (run->runners[b].lane >= 0);
   return difference ? difference < 0 : a < b;
 }
 

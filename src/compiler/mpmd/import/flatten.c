@@ -147,17 +147,15 @@ static void note_inputs(flattener *walk, mr_site *site, mr_vertex *vertex) {
     site->first_inputs =
         mr_arena_copy(walk->scratch, vertex->inputs, (size_t)vertex->input_count * sizeof(int));
   }
-  bool has_constant = false;
   for (int i = 0; i < vertex->input_count; i++) {
     int *first = &site->first_inputs[i];
     if (!mr_fact_of(&walk->folder, vertex->inputs[i])->is_constant) {
       *first = NOT_CONSTANT;
       continue;
     }
-    has_constant = true;
     if (*first >= 0 && *first != vertex->inputs[i]) *first = OTHER_CONSTANTS;
   }
-  if (has_constant) MR_PUSH(walk->scratch, &walk->visits, (visit){vertex, site});
+  MR_PUSH(walk->scratch, &walk->visits, (visit){vertex, site});
 }
 
 static mr_vertex *add_vertex(flattener *walk, const mr_op *op, mr_site *site, context around) {
@@ -303,6 +301,16 @@ static mr_status keep_whole(flattener *walk, const mr_op *op, mr_site *site, con
   return MR_OK;
 }
 
+// What was unrolled of a loop that then stays whole is dead, and must not be kept for its effects.
+static void forget_effects(flattener *walk, int first_vertex) {
+  for (int v = first_vertex; v < walk->graph->vertices.count; v++) {
+    mr_vertex *vertex = walk->graph->vertices.items[v];
+    if (!vertex->piece || !vertex->piece->has_effect) continue;
+    vertex->piece = NULL;
+    vertex->input_count = 0;
+  }
+}
+
 static mr_status walk_while(flattener *walk, const mr_op *op, mr_site *site, context around) {
   // Within a microbatch, a loop on one mesh is one over layers.
   if (around.scope && !site->inside.is_mixed) return keep_whole(walk, op, site, around);
@@ -317,7 +325,10 @@ static mr_status walk_while(flattener *walk, const mr_op *op, mr_site *site, con
   while (true) {
     MR_TRY(walk_block(walk, test, frame_of(walk, op, site, 0), around));
     const mr_attribute *goes_on = mr_fact_of(&walk->folder, walk->gathered.items[0])->scalar;
-    if (!goes_on) return keep_whole(walk, op, site, around);
+    if (!goes_on) {
+      forget_effects(walk, first_vertex);
+      return keep_whole(walk, op, site, around);
+    }
     gather(walk, test->arguments.count, (const mr_value *const *)test->arguments.items);
     if (!mr_dense_index(goes_on, 0)) break;
     context inside = enter_scope(walk, loop, site->iteration_count++, site);

@@ -1,8 +1,10 @@
 #include "compiler/mpmd/import/ports.h"
 
 #include <limits.h>
+#include <string.h>
 
 #include "compiler/mpmd/graph/dialect.h"
+#include "sharding/xla.h"
 
 static mr_status place_wire(const mr_flow_graph *graph, const char *text, mr_wire *wire) {
   mr_mesh_place place;
@@ -10,6 +12,20 @@ static mr_status place_wire(const mr_flow_graph *graph, const char *text, mr_wir
   wire->mesh = place.mesh;
   if (place.memory_kind) wire->memory_kind = place.memory_kind;
   return MR_OK;
+}
+
+// XLA's spelling names no axes, so it is read on the first mesh whose axes can express it.
+static mr_status read_xla_sharding(mr_marks *marks, const mr_attribute *attributes, mr_wire *wire) {
+  const char *text = mr_get_text(attributes, "mhlo.sharding", NULL);
+  if (!text || !strstr(text, "devices=")) return MR_OK;
+  const mr_flow_graph *graph = marks->graph;
+  const mr_xla_sharding *stated = NULL;
+  MR_TRY(mr_xla_parse(graph->arena, text, &stated));
+  if (strncmp(text, "{{", 2) == 0) return MR_OK;  // A tuple's.
+  for (int i = 0; !wire->sharding && i < graph->settings.meshes.count; i++) {
+    wire->sharding = mr_xla_on_mesh(graph->arena, stated, graph->settings.meshes.items[i].shape);
+  }
+  return wire->sharding ? mr_sharding_check(wire->sharding, wire->type->shape) : MR_OK;
 }
 
 mr_status mr_read_wire(mr_marks *marks, const mr_type *type, const mr_attribute *attributes,
@@ -25,7 +41,7 @@ mr_status mr_read_wire(mr_marks *marks, const mr_type *type, const mr_attribute 
   const mr_attribute *stated = mr_get(attributes, "sdy.sharding");
   const char *text = stated && stated->kind == MR_ATTRIBUTE_OPAQUE ? stated->text : NULL;
   if (tensor->sharding) text = tensor->sharding;
-  if (!text) return MR_OK;
+  if (!text) return read_xla_sharding(marks, attributes, out_wire);
   const mr_sharding *sharding = NULL;
   MR_TRY(mr_sharding_parse(arena, marks->meshes, text, &sharding));
   MR_TRY(mr_sharding_check(sharding, tensor->type->shape));
