@@ -26,9 +26,12 @@ all: environment
 demo:
 	@scripts/install_packages.sh core
 	@$(CONFIGURE) $(TESTS_OFF_IF_NEW)
-	@$(COMPILE) --target meshrun_cli first_program
+	@$(COMPILE) --target meshrun_cli first_program pipeline
 	$(BUILD)/examples/first_program examples/first_program/fit_line.jaxexport
 	$(BUILD)/meshrun run examples/first_program/fit_line.jaxexport '[0,1,2,3]' '[1,3,5,7]'
+	$(BUILD)/meshrun inspect examples/pipeline/train_step.jaxexport \
+	  --pipeline examples/pipeline/pipeline.json | sed -n '/^schedule/,$$p'
+	$(BUILD)/examples/pipeline $(addprefix examples/pipeline/,train_step.jaxexport pipeline.json gettysburg.txt)
 
 test: environments test-packages
 	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import jax
 
-from bench import eager, python_calls, scaling, sharded, single_device, startup
+from bench import eager, pipeline, python_calls, scaling, sharded, single_device, startup
 from bench.section import Figures, Section, measure_apart
 from bench.timing import Settings
 
 SECTIONS: list[Section] = [
     *single_device.SECTIONS,
     *sharded.SECTIONS,
+    *pipeline.SECTIONS,
     *startup.SECTIONS,
     *scaling.SECTIONS,
     *python_calls.SECTIONS,

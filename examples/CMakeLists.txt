@@ -9,6 +9,9 @@ endif()
 add_executable(first_program first_program/main.c)
 target_link_libraries(first_program PRIVATE meshrun)
 
+add_executable(pipeline pipeline/main.c)
+target_link_libraries(pipeline PRIVATE meshrun m)
+
 # Naming the target compiles for its baseline CPU, so the binary runs on other machines too.
 set(export ${CMAKE_CURRENT_SOURCE_DIR}/first_program/fit_line.jaxexport)
 set(saved ${CMAKE_CURRENT_BINARY_DIR}/fit_line.mrx)

@@ -5,6 +5,7 @@
 #include "base/allocator.h"
 #include "compiler/device_program.h"
 #include "compiler/mpmd/lowering/listing.h"
+#include "compiler/passes/passes.h"
 #include "compiler/program.h"
 #include "compiler/progress.h"
 #include "compiler/signature.h"
@@ -122,6 +123,8 @@ static void copy_bound_program(mr_arena *arena, const mr_image *bound, mr_device
   program->code_bytes = built->code_bytes;
   program->constant_bytes = built->constant_bytes;
   program->temporary_bytes = built->temporary_bytes;
+  mr_bytes report = mr_archive_pack(arena, mr_partitioning_fields, &built->partitioning);
+  mr_archive_read(arena, report, 0, true, mr_partitioning_fields, &program->partitioning);
   mr_bytes cost = mr_archive_pack(arena, mr_cost_fields, &bound->cost);
   mr_archive_read(arena, cost, 0, true, mr_cost_fields, out_cost);
 }
@@ -143,6 +146,8 @@ static mr_status compile_program(mr_compilation *compilation, const mr_lowering 
   mr_arena *arena = mr_arena_create_child(compilation->scratch);
   mr_module *module = mr_clone_module(arena, body->module, false);
   mr_state_device_counts(module, 1, sharded.partition_count);
+  // What was cut from around a bound call is not canonical yet.
+  if (image->options.binding_count) MR_TRY(mr_canonicalize(module));
   *out_cost = mr_entry_cost(image->arena, module);
 
   mr_compile_options whole = image->options;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "compiler/mpmd/partitioned.h"
 #include "compiler/passes/passes.h"
 #include "compiler/signature.h"
 #include "formats/program.h"
@@ -62,6 +63,7 @@ static mr_status flat_module(mr_program *program, const mr_module **out_module) 
 static mr_status describe(mr_program *program) {
   const mr_module *module = NULL;
   MR_TRY(flat_module(program, &module));
+  if (mr_module_is_pipeline(module)) MR_TRY(mr_pipeline_signature(program->arena, module, &module));
   return mr_describe_entry(program->arena, module, &(mr_compile_options){0}, &program->signature);
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/image.h"
 
 #include "base/element_type.h"
+#include "runtime/image_pipeline.h"
 
 // GCC and Clang keep an enum in an int.
 #define ARCHIVE_ENUM(archive, field) mr_archive_int(archive, (int *)&(field))
@@ -34,11 +35,6 @@ void mr_image_release(mr_image *image) {
   if (image && mr_reference_drop(&image->references)) mr_arena_destroy(image->arena);
 }
 
-void mr_archive_ints(mr_archive *archive, const int **items, int *count) {
-  MR_ARCHIVE_LIST(archive, *items, *count);
-  for (int i = 0; i < *count; i++) mr_archive_int(archive, (int *)&(*items)[i]);
-}
-
 static void archive_indices(mr_archive *archive, mr_indices *indices) {
   mr_archive_ints(archive, (const int **)&indices->items, &indices->count);
 }
@@ -51,14 +47,6 @@ static void archive_bools(mr_archive *archive, const bool **items, int *count) {
 static void archive_integers(mr_archive *archive, const int64_t **items, int *count) {
   MR_ARCHIVE_LIST(archive, *items, *count);
   for (int i = 0; i < *count; i++) mr_archive_integer(archive, (int64_t *)&(*items)[i]);
-}
-
-// A list whose length is known from elsewhere.
-static void archive_reals(mr_archive *archive, const double **items, int expected_count) {
-  int count = expected_count;
-  MR_ARCHIVE_LIST(archive, *items, count);
-  for (int i = 0; i < count; i++) mr_archive_real(archive, (double *)&(*items)[i]);
-  archive->is_malformed |= count != expected_count;
 }
 
 static void archive_type(mr_archive *archive, mr_array_type *type) {
@@ -83,22 +71,6 @@ static void source_fields(mr_archive *archive, void *object) {
   mr_archive_optional_text(archive, &source->entry);
   mr_archive_optional_text(archive, &source->platform);
   mr_archive_bytes(archive, &source->bytes);
-}
-
-static void option_fields(mr_archive *archive, void *object) {
-  mr_option *option = object;
-  mr_archive_text(archive, &option->name);
-  ARCHIVE_ENUM(archive, option->kind);
-  mr_archive_optional_text(archive, &option->text);
-  mr_archive_integer(archive, &option->integer);
-  mr_archive_real(archive, &option->real);
-}
-
-void mr_archive_options(mr_archive *archive, const mr_option **items, size_t *count) {
-  int length = (int)*count;
-  MR_ARCHIVE_LIST(archive, *items, length);
-  if (archive->arena) *count = (size_t)length;
-  for (int i = 0; i < length; i++) mr_archive_record(archive, option_fields, (void *)&(*items)[i]);
 }
 
 void mr_compile_options_fields(mr_archive *archive, void *object) {
@@ -224,32 +196,6 @@ static void plan_fields(mr_archive *archive, void *object) {
   }
 }
 
-void mr_cost_fields(mr_archive *archive, void *object) {
-  mr_cost *cost = object;
-  if (archive->arena) cost->size = sizeof *cost;
-  mr_archive_real(archive, &cost->flops);
-  mr_archive_real(archive, &cost->transcendentals);
-  mr_archive_real(archive, &cost->bytes_accessed);
-  mr_archive_int(archive, &cost->argument_count);
-  mr_archive_int(archive, &cost->result_count);
-  archive_reals(archive, &cost->argument_bytes, cost->argument_count);
-  archive_reals(archive, &cost->argument_utilization, cost->argument_count);
-  archive_reals(archive, &cost->result_bytes, cost->result_count);
-  mr_archive_real(archive, &cost->optimal_seconds);
-}
-
-void mr_memory_statistics_fields(mr_archive *archive, void *object) {
-  mr_memory_statistics *memory = object;
-  if (archive->arena) memory->size = sizeof *memory;
-  mr_archive_integer(archive, &memory->code_bytes);
-  mr_archive_integer(archive, &memory->constant_bytes);
-  mr_archive_integer(archive, &memory->argument_bytes);
-  mr_archive_integer(archive, &memory->result_bytes);
-  mr_archive_integer(archive, &memory->aliased_bytes);
-  mr_archive_integer(archive, &memory->temporary_bytes);
-  mr_archive_integer(archive, &memory->peak_bytes);
-}
-
 void mr_image_fields(mr_archive *archive, void *object) {
   mr_image *image = object;
   mr_archive_text(archive, &image->release);
@@ -266,5 +212,5 @@ void mr_image_fields(mr_archive *archive, void *object) {
   mr_archive_optional_text(archive, &image->text);
   mr_archive_record(archive, mr_cost_fields, &image->cost);
   mr_archive_record(archive, mr_memory_statistics_fields, &image->memory);
-  mr_archive_pipeline_plan(archive, image);
+  mr_archive_pipeline_plan(archive, &image->plan, &image->pipeline);
 }

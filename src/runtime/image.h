@@ -6,7 +6,7 @@
 #include "meshrun/client.h"
 #include "meshrun/executable.h"
 #include "meshrun/plan.h"
-#include "runtime/archive.h"
+#include "runtime/image_records.h"
 #include "runtime/plan.h"
 #include "runtime/references.h"
 
@@ -51,14 +51,6 @@ void mr_image_release(mr_image *image);
 void mr_image_fields(mr_archive *archive, void *object);
 void mr_compile_options_fields(mr_archive *archive, void *object);
 void mr_signature_fields(mr_archive *archive, void *object);
-void mr_cost_fields(mr_archive *archive, void *object);
-void mr_memory_statistics_fields(mr_archive *archive, void *object);
-
-// Parts of those. The last two are a pipeline's.
-void mr_archive_ints(mr_archive *archive, const int **items, int *count);
-void mr_archive_options(mr_archive *archive, const mr_option **items, size_t *count);
-void mr_archive_pipeline_options(mr_archive *archive, mr_compile_options *options);
-void mr_archive_pipeline_plan(mr_archive *archive, mr_image *image);
 
 // The .mrx format.
 mr_status mr_image_serialize(const mr_image *image, mr_blob *out_bytes);

@@ -1,5 +1,7 @@
 // The saved fields of a pipeline's options and plan. New ones go at the end of their record.
-#include "runtime/image.h"
+#include "runtime/image_pipeline.h"
+
+#include "runtime/image_records.h"
 #include "runtime/plan_report.h"
 
 #define ARCHIVE_RECORDS(archive, items, count, fields)                                         \
@@ -180,11 +182,12 @@ static void plan_fields(mr_archive *archive, void *object) {
   mr_archive_real(archive, &plan->bubble);
 }
 
-void mr_archive_pipeline_plan(mr_archive *archive, mr_image *image) {
-  archive_optional(archive, (void *)&image->pipeline, sizeof *image->pipeline, plan_fields);
-  if (!archive->arena || !image->pipeline || archive->is_malformed) return;
-  mr_status status = mr_plan_check(&image->plan);
-  archive->is_malformed |= status || !mr_plan_complete_report(archive->arena, &image->plan,
-                                                              (mr_pipeline_plan *)image->pipeline);
+void mr_archive_pipeline_plan(mr_archive *archive, const mr_plan *plan,
+                              const mr_pipeline_plan **report) {
+  archive_optional(archive, (void *)report, sizeof **report, plan_fields);
+  if (!archive->arena || !*report || archive->is_malformed) return;
+  mr_status status = mr_plan_check(plan);
+  archive->is_malformed |=
+      status || !mr_plan_complete_report(archive->arena, plan, (mr_pipeline_plan *)*report);
   mr_status_destroy(status);
 }

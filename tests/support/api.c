@@ -30,6 +30,10 @@ int api_end_test(void **state) {
   return 0;
 }
 
+mr_arena *api_arena(void) {
+  return current_arena;
+}
+
 const char *api_backend(void) {
   const char *name = getenv("MESHRUN_TEST_BACKEND");
   return name && *name ? name : "cpu";

@@ -32,6 +32,9 @@ void api_expect_ok(mr_status status, const char *file, int line);
 void api_expect_error(mr_status status, mr_status_code code, const char *message_part,
                       const char *file, int line);
 
+// It lasts until the test ends.
+mr_arena *api_arena(void);
+
 const char *api_backend(void);
 bool api_is_cpu(void);
 
