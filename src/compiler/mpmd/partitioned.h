@@ -68,7 +68,7 @@ typedef struct mr_partitioned {
   int input_count;
   int output_count;
   // Its entry function has the program's arguments and results as plain tensors, with their names
-  // and attributes, and no ops. It is for mr_describe_entry.
+  // and attributes, and no work. It is for mr_describe_entry.
   const mr_module *signature;
 } mr_partitioned;
 

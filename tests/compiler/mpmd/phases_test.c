@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "meshrun/program.h"
 #include "support/formats.h"
 #include "support/partitioned.h"
 #include "support/test.h"
@@ -286,6 +287,21 @@ static void test_automatic_cuts_are_even_and_narrow(mr_arena *arena) {
   mr_test_expect_values(arena, &found, text.data);
 }
 
+static void test_a_phase_gives_a_program_with_the_same_signature(mr_arena *arena) {
+  mr_pipeline_config *config = NULL;
+  mr_program *program = NULL;
+  mr_program *optimized = NULL;
+  const mr_signature *signature = NULL;
+  assert_ok(mr_test_read_config(arena, CONFIG(""), &config));
+  assert_ok(mr_program_read(training, strlen(training), NULL, &program));
+  assert_ok(mr_pipeline_optimize(program, config, &optimized));
+  assert_ok(mr_program_get_signature(optimized, &signature));
+  assert_int_equal(signature->argument_count, 2);
+  assert_string_equal(signature->results[1]->type_text, "f32[4]");
+  mr_program_destroy(optimized);
+  mr_program_destroy(program);
+}
+
 // lowering/test_pipeline_cases.py compares these with their references.
 static void test_corpus_resumes_from_each_phase(mr_arena *arena) {
   const char *corpus = getenv("MESHRUN_CORPUS");
@@ -311,6 +327,7 @@ int main(void) {
       arena_test(test_offloaded_values_return_just_before_their_use),
       arena_test(test_shardings_cross_to_a_mesh_of_another_shape),
       arena_test(test_automatic_cuts_are_even_and_narrow),
+      arena_test(test_a_phase_gives_a_program_with_the_same_signature),
       arena_test(test_corpus_resumes_from_each_phase),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

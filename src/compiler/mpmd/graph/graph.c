@@ -76,6 +76,47 @@ mr_vertex_list mr_flow_take_vertices(mr_flow_graph *graph) {
   return taken;
 }
 
+// Each of the three loads needs the one before it, so each starts further ahead than the next.
+static void prefetch_ahead(mr_vertex_list vertices, int v, const mr_wire *wires) {
+  enum { STEP = 8 };
+  if (v + 3 * STEP >= vertices.count) return;
+  __builtin_prefetch(vertices.items[v + 3 * STEP]);
+  __builtin_prefetch(vertices.items[v + 3 * STEP] + 1);
+  __builtin_prefetch(vertices.items[v + 2 * STEP]->outputs);
+  const mr_vertex *near = vertices.items[v + STEP];
+  if (near->output_count) __builtin_prefetch(&wires[near->outputs[0]]);
+}
+
+void mr_flow_store_in_order(mr_flow_graph *graph, mr_vertex_list ordered) {
+  mr_arena *scratch = mr_arena_create_child(graph->arena);
+  const mr_wire *old = graph->wires.items;
+  int *numbers = MR_NEW_ARRAY(scratch, int, graph->wires.count);
+  graph->wires.items = MR_NEW_ARRAY(graph->arena, mr_wire, graph->wires.count);
+  graph->wires.capacity = graph->wires.count;
+  graph->wires.count = 0;
+  for (int i = 0; i < graph->inputs.count; i++) {
+    int wire = graph->inputs.items[i];
+    graph->inputs.items[i] = numbers[wire] = graph->wires.count;
+    MR_PUSH(graph->arena, &graph->wires, old[wire]);
+  }
+  graph->vertices.count = 0;
+  for (int v = 0; v < ordered.count; v++) {
+    prefetch_ahead(ordered, v, old);
+    const mr_vertex *model = ordered.items[v];
+    mr_vertex *vertex = new_vertex(graph, *model, model->inputs);
+    for (int i = 0; i < model->input_count; i++) vertex->inputs[i] = numbers[model->inputs[i]];
+    for (int i = 0; i < model->output_count; i++) {
+      vertex->outputs[i] = numbers[model->outputs[i]] = graph->wires.count;
+      MR_PUSH(graph->arena, &graph->wires, old[model->outputs[i]]);
+    }
+    mr_flow_append(graph, vertex);
+  }
+  for (int i = 0; i < graph->outputs.count; i++) {
+    graph->outputs.items[i] = numbers[graph->outputs.items[i]];
+  }
+  mr_arena_destroy(scratch);
+}
+
 int *mr_flow_count_uses(mr_arena *arena, const mr_flow_graph *graph) {
   int *counts = MR_NEW_ARRAY(arena, int, graph->wires.count);
   for (int v = 0; v < graph->vertices.count; v++) {

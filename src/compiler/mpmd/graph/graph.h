@@ -93,6 +93,10 @@ void mr_flow_append(mr_flow_graph *graph, mr_vertex *vertex);
 // Leaves the graph with no vertices, for a pass to append them again.
 mr_vertex_list mr_flow_take_vertices(mr_flow_graph *graph);
 
+// Takes the vertices of `ordered` as its own, and stores them and their wires anew in that order.
+// After a schedule has shuffled them, every later pass would otherwise miss the cache.
+void mr_flow_store_in_order(mr_flow_graph *graph, mr_vertex_list ordered);
+
 // How many times each wire is an input of a vertex or an output of the program.
 int *mr_flow_count_uses(mr_arena *arena, const mr_flow_graph *graph);
 

@@ -248,12 +248,14 @@ void mr_flow_follow_lanes(mr_flow_graph *graph, const mr_precedences *extra, mr_
   fill_lanes(&run, entries, entry_count);
   for (int v = 0; v < old.count; v++) offer(&run, v);
   int first_left = 0;
-  while (graph->vertices.count < old.count) {
+  mr_vertex_list ordered = {MR_NEW_ARRAY(scratch, mr_vertex *, old.count), 0, old.count};
+  while (ordered.count < old.count) {
     while (run.runners[first_left].has_run) first_left++;
     if (!run.heap.count) break_stalemate(&run, first_left);
     int v = dequeue(&run);
-    mr_flow_append(graph, old.items[v]);
-    finish(&run, v, mr_vertex_is_named(old.items[v]) ? NAMED_DURATION : UNNAMED_DURATION);
+    ordered.items[ordered.count++] = old.items[v];
+    finish(&run, v, run.runners[v].lane >= 0 ? NAMED_DURATION : UNNAMED_DURATION);
   }
+  mr_flow_store_in_order(graph, ordered);
   mr_arena_destroy(scratch);
 }
