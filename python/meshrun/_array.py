@@ -86,7 +86,7 @@ class Array(_core.Array, np.lib.mixins.NDArrayOperatorsMixin):
         """A read-only view if the array is in one piece on the host, and otherwise a copy."""
         if self._is_shareable:
             # The view's base is an array of its own, which no donation or deletion can reach.
-            base = _core.array_copy(self.block_until_ready(), self.memory._handle, COPY_REUSE)
+            base: Any = _core.array_copy(self.block_until_ready(), self.memory._handle, COPY_REUSE)
             return np.ndarray(self.shape, self.dtype, base)
         copy = np.empty(self.shape, self.dtype)
         _core.array_read(self, copy)
