@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import jax
@@ -49,6 +50,12 @@ SHARDED_CASES = {
 }
 
 
+@cache
+def run_on_one_device(workload: str) -> list[np.ndarray]:
+    function, arguments = WORKLOADS[workload]()
+    return [np.asarray(result) for result in jax.jit(function)(*arguments)]
+
+
 def export_sharded(name: str, device_count: int, folder: Path) -> Case:
     """Writes a case for 2 or 4 of JAX's devices. Its expected values are those of one device."""
     sharded = SHARDED_CASES[name]
@@ -58,7 +65,8 @@ def export_sharded(name: str, device_count: int, folder: Path) -> Case:
     mesh = Mesh(devices.reshape(tuple(shape.values())), tuple(shape))
     inputs, outputs = ([NamedSharding(mesh, spec) for spec in specs] for specs in sharded.specs)
     jitted = jax.jit(function, in_shardings=inputs, out_shardings=outputs)
-    return export_case(jitted, jax.device_put(list(arguments), inputs), folder, jax.jit(function))
+    placed = jax.device_put(list(arguments), inputs)
+    return export_case(jitted, placed, folder, lambda *_: run_on_one_device(sharded.workload))
 
 
 COLLECTIVE = re.compile(
