@@ -107,7 +107,7 @@ static bool is_consistent(const mr_image *image) {
   if (device_id_count != 0 && device_id_count != plan->device_count) return false;
   if (image->options.is_portable && plan->device_count != 1) return false;
   if (signature->is_symbolic) return plan->mesh_count == 0;
-  return plan->mesh_count > 0 && plan->program_count > 0 &&
+  return plan->mesh_count > 0 && (plan->program_count > 0 || image->pipeline) &&
          plan->arguments.count == signature->argument_count &&
          plan->results.count == signature->result_count &&
          has_valid_aliases(signature->arguments, signature->argument_count, plan->results.count) &&

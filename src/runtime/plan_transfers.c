@@ -48,7 +48,7 @@ static mr_status await(mr_launch *launch, mr_slot *slot) {
   slot->is_awaited = true;
   while (!slot->is_defined && !launch->error) pthread_cond_wait(&launch->changed, &launch->mutex);
   pthread_mutex_unlock(&launch->mutex);
-  return mr_stop_status(launch->stop);
+  return slot->is_defined ? MR_OK : mr_stop_status(&launch->own_stop);
 }
 
 void mr_launch_leave(mr_launch *launch) {

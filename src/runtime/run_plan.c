@@ -112,7 +112,7 @@ static void run_lanes(mr_launch *launch) {
   pthread_mutex_lock(&launch->mutex);
   while (launch->running_lanes) pthread_cond_wait(&launch->changed, &launch->mutex);
   pthread_mutex_unlock(&launch->mutex);
-  if (*launch->stop) mr_dismiss_guests(launch);
+  if (launch->own_stop) mr_dismiss_guests(launch);
 }
 
 static void run_launch(mr_job *job) {
