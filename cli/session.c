@@ -53,7 +53,7 @@ mr_status read_program(session *work, bool wants_source) {
 }
 
 // NULL if there is no place for one.
-static const char *cache_directory(char *path, size_t capacity) {
+static const char *default_cache_directory(char *path, size_t capacity) {
   const char *chosen = getenv("MESHRUN_CACHE");
   if (chosen) return chosen;
   const char *caches = getenv("XDG_CACHE_HOME");
@@ -104,7 +104,7 @@ mr_status open_client(session *work, bool is_compile_only) {
       .device_count = device_count,
       .thread_count = line->threads,
       .memory_limit = (size_t)line->memory_limit,
-      .cache_directory = line->skips_cache ? NULL : cache_directory(cache, sizeof cache),
+      .cache_directory = line->skips_cache ? NULL : default_cache_directory(cache, sizeof cache),
       .topology = is_compile_only ? &topology : NULL};
   return mr_client_create(&options, &work->client);
 }

@@ -239,6 +239,7 @@ static mr_status load_image(mr_client *client, mr_image *image,
 
 mr_status mr_executable_load(mr_client *client, const mr_executable *executable,
                              const mr_load_options *options, mr_executable **out_executable) {
+  if (!client) return mr_status_create(MR_INVALID_ARGUMENT, "loading an executable needs a client");
   if (client->is_compile_only) return mr_device_check_usable(client->devices.items[0]);
   return load_image(client, executable->image, options, out_executable);
 }

@@ -48,7 +48,8 @@ static void test_each_rule_draws_its_line(mr_arena *arena) {
       {"1.0009", "check.expect_almost_eq %a, %b : !t", MR_CHECK_FAILED},
       {"1.0", "check.expect_close %a, %b, max_ulp_difference = 2, min_ulp_difference = 1 : !t, !t",
        MR_CHECK_FAILED},
-      {"1.0", "\"interpreter.run_parallel\"() : () -> ()", MR_CHECK_SKIPPED},
+      {"1.0", "\"interpreter.print\"(%a) : (!t) -> ()", MR_CHECK_SKIPPED},
+      {"1.0", "\"interpreter.run_parallel\"() : () -> ()", MR_CHECK_FAILED},
       {"1.0", "%c = stablehlo.not %a : !t", MR_CHECK_MALFORMED},
   };
   for (size_t i = 0; i < MR_COUNT_OF(rows); i++) {

@@ -249,7 +249,8 @@ static void a_program_for_several_devices_keeps_its_collectives(mr_arena *arena)
                                      "    return %id : tensor<ui32>\n"
                                      "  }\n"
                                      "}\n");
-  assert_error(mr_lower_for_cpu(module), "stablehlo.partition_id");
+  assert_ok(mr_lower_for_cpu(module));
+  mr_test_expect_census(module, "partition_id", "meshrun.kernel_call=1");
 }
 
 int main(void) {
