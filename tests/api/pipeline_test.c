@@ -1,10 +1,8 @@
 // Running pipelines, on any back end.
 #include <string.h>
-#include <unistd.h>
 
-#include "base/hash.h"
-#include "runtime/client.h"
 #include "support/stages.h"
+#include "support/unreliable.h"
 
 static mr_executable *compile_chain(mr_client *client, const stage_chain *chain) {
   return api_compile(client, stage_chain_text(chain, true),
@@ -15,40 +13,8 @@ static mr_executable *compile_whole(mr_client *client, const stage_chain *chain)
   return api_compile(client, stage_chain_text(chain, false), (mr_compile_options){0});
 }
 
-// The real back end, but that it dawdles, and fails the run whose number is `failing_run`.
-static struct {
-  const mr_backend_vtable *real;
-  mr_backend_vtable vtable;
-  atomic_int run_count;
-  int failing_run;
-} unreliable;
-
-static void dawdle(int count) {
-  uint64_t random = mr_hash_combine(1, (uint64_t)count);
-  if (random % 3 == 0) usleep(random / 3 % 400);
-}
-
-static mr_status run_unreliably(mr_client *client, mr_run *run) {
-  int count = ++unreliable.run_count;
-  dawdle(count);
-  if (count == unreliable.failing_run) return mr_status_create(MR_INTERNAL, "the device broke");
-  return unreliable.real->run(client, run);
-}
-
-static mr_status copy_slowly(mr_buffer *buffer, mr_buffer *source) {
-  dawdle(-unreliable.run_count);
-  return unreliable.real->copy(buffer, source);
-}
-
 static mr_client *unreliable_client(mr_client_options options) {
-  mr_client *client = api_client(options);
-  unreliable.real = client->backend;
-  unreliable.vtable = *client->backend;
-  unreliable.vtable.run = run_unreliably;
-  unreliable.vtable.copy = copy_slowly;
-  unreliable.failing_run = 0;
-  client->backend = &unreliable.vtable;
-  return client;
+  return mr_test_make_unreliable(api_client(options));
 }
 
 static stage_chain random_chain(uint64_t *seed, int round) {
@@ -96,7 +62,7 @@ static void test_random_pipelines_give_the_values_of_one_device(void) {
                                                               .thread_count = 1 + round % 4,
                                                               .is_asynchronous = round % 2});
     // Half of the rounds copy their transfers, as a back end with separate memories does.
-    if (round % 24 >= 12) unreliable.vtable.charge = NULL;
+    if (round % 24 >= 12) mr_test_copy_transfers();
     mr_pipeline_config *config = stage_chain_config(&chain);
     if (strcmp(chain.schedule, "None") == 0) add_random_rule(&seed, &chain, config);
     mr_executable *cut = api_compile(client, stage_chain_text(&chain, true),
@@ -118,15 +84,14 @@ static void test_a_failing_fragment_fails_the_call_by_name(void) {
   mr_client *client = unreliable_client((mr_client_options){.device_count = 3});
   mr_executable *cut = compile_chain(client, &chain);
   for (int failing = 1; failing <= 18; failing++) {
-    unreliable.run_count = 0;
-    unreliable.failing_run = failing;
+    mr_test_fail_run(failing);
     float *values = NULL;
     mr_status status = call_with_seed(cut, 1, &values);
     assert_non_null(strstr(mr_status_message(status), "the device broke"));
     api_error(status, MR_INTERNAL, failing == 1 ? "fragment s0" : "fragment s");
     for (int i = 0; api_is_cpu() && i < 3; i++) assert_int_equal(bytes_in_use(client, i), 0);
   }
-  unreliable.failing_run = 0;
+  mr_test_fail_run(0);
   assert_same_results(cut, compile_whole(client, &chain));
 }
 

@@ -1,13 +1,24 @@
 // Seeded random stage graphs, schedules, options and rules give the values of one device.
+#include <math.h>
 #include <string.h>
 
-#include "meshrun/program.h"
+#include "meshrun/meshrun.h"
 #include "support/partitioned.h"
 #include "support/test.h"
+#include "support/unreliable.h"
 
 #define T "tensor<3xf32>"
 
-enum { TRIALS = 300, WEIGHTS = 3, SUMS = 2, ARGUMENTS = WEIGHTS + SUMS + 1, NAMES = 6 };
+enum {
+  TRIALS = 300,
+  NATIVE_TRIALS = 60,
+  RESULTS = 3,
+  WIDTH = 3,
+  WEIGHTS = 3,
+  SUMS = 2,
+  ARGUMENTS = WEIGHTS + SUMS + 1,
+  NAMES = 6
+};
 
 typedef struct trial {
   mr_arena *arena;
@@ -167,6 +178,48 @@ static const char *write_rule(trial *trial, const char *json) {
                          first);
 }
 
+static void run_natively(mr_client *client, const mr_writer *text, const mr_pipeline_config *config,
+                         float out_results[RESULTS][WIDTH]) {
+  mr_program *program = NULL;
+  mr_executable *executable = NULL;
+  assert_ok(mr_program_read(text->data, text->size, NULL, &program));
+  mr_compile_options options = {.size = sizeof options, .pipeline = config};
+  assert_ok(mr_compile(client, program, &options, &executable));
+  mr_array *arguments[ARGUMENTS];
+  mr_array *results[RESULTS];
+  mr_array_type type = {MR_F32, 1, (int64_t[]){WIDTH}};
+  for (int i = 0; i < ARGUMENTS; i++) {
+    float data[WIDTH] = {0.25F * (float)i, 1 - (float)i, 0.5F};
+    const mr_sharding *sharding = mr_executable_argument_sharding(executable, i);
+    assert_ok(mr_array_from_host_sharded(client, sharding, type, data, &arguments[i]));
+  }
+  assert_ok(mr_execute(executable, arguments, ARGUMENTS, results, RESULTS, NULL));
+  for (int i = 0; i < RESULTS; i++) {
+    assert_ok(mr_array_to_host(results[i], out_results[i], sizeof out_results[i]));
+    mr_array_destroy(results[i]);
+  }
+  for (int i = 0; i < ARGUMENTS; i++) mr_array_destroy(arguments[i]);
+  mr_executable_destroy(executable);
+  mr_program_destroy(program);
+}
+
+static void expect_values_despite_delays(const trial *trial, const char *json) {
+  mr_pipeline_config *config = NULL;
+  mr_client *client = NULL;
+  assert_ok(mr_test_read_config(trial->arena, json, &config));
+  mr_client_options options = {.size = sizeof options, .device_count = trial->mesh_count};
+  assert_ok(mr_client_create(&options, &client));
+  float expected[RESULTS][WIDTH];
+  float found[RESULTS][WIDTH];
+  run_natively(client, &trial->plain, NULL, expected);
+  run_natively(mr_test_make_unreliable(client), &trial->marked, config, found);
+  mr_client_destroy(client);
+  for (int i = 0; i < RESULTS; i++) {
+    for (int k = 0; k < WIDTH; k++)
+      assert_float_equal(found[i][k], expected[i][k], 1e-5F + 1e-4F * fabsf(expected[i][k]));
+  }
+}
+
 // Whether a rule was kept.
 static bool run_trial(mr_arena *arena, uint64_t seed) {
   trial trial = {arena, seed, 0, {.arena = arena}, {.arena = arena}};
@@ -178,6 +231,7 @@ static bool run_trial(mr_arena *arena, uint64_t seed) {
   mr_test_expect_values(arena, &partitioned, trial.plain.data);
 
   const char *rule = write_rule(&trial, json);
+  if (!rule && seed < NATIVE_TRIALS) expect_values_despite_delays(&trial, json);
   if (!rule) return false;
   json = mr_arena_format(arena, "%s, %s}", start, rule);
   mr_status status = mr_test_try_partition(arena, trial.marked.data, json, &partitioned);
@@ -186,6 +240,7 @@ static bool run_trial(mr_arena *arena, uint64_t seed) {
     return false;
   }
   mr_test_expect_values(arena, &partitioned, trial.plain.data);
+  if (seed < NATIVE_TRIALS) expect_values_despite_delays(&trial, json);
   return true;
 }
 
