@@ -45,6 +45,8 @@ conformance: all environments
 	[ ! -d .venv/libraries ] || \
 	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py
 
+# LeakSanitizer can crash on the thread-local data of a library that was opened at run time.
+sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
 sanitize: override BUILD := $(BUILD)-sanitize
 sanitize: environment test-packages
 	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON -DMESHRUN_SANITIZE=address,undefined

@@ -90,12 +90,12 @@ MR_ALWAYS_INLINE void select_in_lanes(const word *columns, int length, int slots
   word_vector least[MOST_LANE_SLOTS];
   word_vector positions[MOST_LANE_SLOTS];
   MR_UNROLL for (int i = 0; i < slots; i++) least[i] = positions[i] = splat_word(WORD_MAX);
-  word_vector position = {0};
-  for (int i = 0; i < slots; i++, position += 1) {
-    insert_keys(least, positions, slots, i, load_words(columns + i * LANES), position);
+
+  for (int i = 0; i < slots; i++) {
+    insert_keys(least, positions, slots, i, load_words(columns + i * LANES), splat_word(i));
   }
-  for (int i = slots; i < length; i++, position += 1) {
-    insert_keys(least, positions, slots, slots, load_words(columns + i * LANES), position);
+  for (int i = slots; i < length; i++) {
+    insert_keys(least, positions, slots, slots, load_words(columns + i * LANES), splat_word(i));
   }
   word found[MOST_LANE_SLOTS][LANES];
   MR_UNROLL for (int i = 0; i < slots; i++) store_words(found[i], positions[i]);
