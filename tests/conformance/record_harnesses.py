@@ -27,6 +27,7 @@ def load_harnesses(wide):
         "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
     )
     del sys.argv[1:]  # The import parses them as its own.
+    np.random.seed(0)  # A few harnesses draw their inputs as they are imported.
     from jax._src.internal_test_util import test_harnesses
 
     seen = collections.Counter()

@@ -13,9 +13,17 @@ from judge import judge
 from record_harnesses import host_arrays, load_harnesses
 
 
+def recorded_arguments(harness, case):
+    """The recorded inputs in the harness's own tree. Typed keys are made again, from the seed."""
+    made = harness.dyn_args_maker(np.random.RandomState(zlib.crc32(case.name.encode())))
+    leaves, tree = jax.tree.flatten(made)
+    pairs = zip(leaves, case.inputs, strict=True)
+    return tree.unflatten(kept if isinstance(leaf, np.ndarray) else leaf for leaf, kept in pairs)
+
+
 def find_fault(harness, case):
     try:
-        arguments = harness.dyn_args_maker(np.random.RandomState(zlib.crc32(case.name.encode())))
+        arguments = recorded_arguments(harness, case)
         judge(case, host_arrays(jax.jit(harness.dyn_fun)(*arguments)))
     except Exception as error:  # JAX raises many kinds.
         return f"{type(error).__name__}: {error}"
