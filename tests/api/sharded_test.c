@@ -261,9 +261,39 @@ static void test_sharded_arrays_are_updated_in_place(void) {
   expect_values(sum, &(float){28});
 }
 
+static void test_a_sharding_tells_its_open_dimensions_and_priorities(void **state) {
+  (void)state;
+  mr_sharding *sharding = NULL;
+  assert_ok(mr_sharding_from_text(NULL, ON_2X2("[{\"x\", ?}p1, {\"y\"}]"), NULL, &sharding));
+  assert_true(mr_sharding_is_open(sharding, 0));
+  assert_false(mr_sharding_is_open(sharding, 1));
+  assert_int_equal(mr_sharding_priority(sharding, 0), 1);
+  assert_int_equal(mr_sharding_priority(sharding, 1), -1);
+  assert_false(mr_sharding_is_single_device(sharding));
+  mr_sharding_release(sharding);
+}
+
+static void test_a_single_device_sharding_moves_to_another_device(void **state) {
+  (void)state;
+  mr_sharding *single = NULL;
+  mr_sharding *moved = NULL;
+  assert_ok(mr_sharding_create_single_device(NULL, 3, &single));
+  assert_ok(mr_sharding_with_devices(single, (const int[]){5}, 1, &moved));
+  assert_true(mr_sharding_is_single_device(single));
+  assert_true(mr_sharding_is_single_device(moved));
+  assert_int_equal(mr_sharding_device_id(single, 0), 3);
+  assert_int_equal(mr_sharding_device_id(moved, 0), 5);
+  assert_false(mr_sharding_equal(single, moved));
+  mr_sharding_release(moved);
+  mr_sharding_release(single);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(test_a_sharding_tells_its_open_dimensions_and_priorities),
+      cmocka_unit_test(test_a_single_device_sharding_moves_to_another_device),
       api_test(test_each_device_holds_its_tile),
+
       api_test(test_any_layout_turns_into_any_other),
       api_test(test_shards_are_shared_and_not_copied),
       api_test(test_an_array_moves_to_another_memory_kind),
