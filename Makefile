@@ -53,7 +53,10 @@ sanitize: environment test-packages
 	@$(COMPILE)
 	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD)
 
+# A section is left out if its environment cannot be made.
 bench: all environments test-packages
+	-@scripts/make_environment.sh libraries 3.12 optional
+	-@scripts/make_environment.sh iree 3.12 optional
 	@$(NEWEST_PYTHON) -m bench $(CASES) $(BENCH_FLAGS)
 
 lint: environment test-packages

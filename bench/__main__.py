@@ -9,12 +9,26 @@ from pathlib import Path
 
 import jax
 
-from bench import eager, pipeline, python_calls, scaling, sharded, single_device, startup
+from bench import (
+    call,
+    eager,
+    iree_peer,
+    libraries,
+    pipeline,
+    python_calls,
+    scaling,
+    sharded,
+    single_device,
+    startup,
+)
 from bench.section import Figures, Section, measure_apart
 from bench.timing import Settings
 
 SECTIONS: list[Section] = [
     *single_device.SECTIONS,
+    *libraries.SECTIONS,
+    *call.SECTIONS,
+    *iree_peer.SECTIONS,
     *sharded.SECTIONS,
     *pipeline.SECTIONS,
     *startup.SECTIONS,

@@ -46,14 +46,16 @@ def export_case(
     return Case(function, placed, program, inputs, [np.asarray(result) for result in results])
 
 
-def export_workload(name: str, folder: Path) -> Case:
-    function, arguments = SUITE[name]()
+def export_workload(name: str, folder: Path, scale: int = 1) -> Case:
+    function, arguments = SUITE[name](scale)
     return export_case(jax.jit(function), arguments, folder, REFERENCES.get(name))
 
 
-def call(*command: str | Path, stdin: bytes = b"") -> bytes:
+def call(*command: str | Path, stdin: bytes = b"", timeout: float | None = None) -> bytes:
     """Runs a program to its end, and returns its output."""
-    process = subprocess.run(command, input=stdin, capture_output=True, check=False)
+    process = subprocess.run(
+        command, input=stdin, capture_output=True, check=False, timeout=timeout
+    )
     if process.returncode != 0:
         message = process.stderr.decode(errors="replace").strip()
         raise CaseError(f"{Path(command[0]).name} ended with {process.returncode}: {message}")

@@ -14,7 +14,7 @@ from jax import lax
 
 from bench.workloads import WORKLOADS, Array, Arrays, Built, Random, Workload, workload
 
-CASES: dict[str, Callable[[], Workload]] = {}
+CASES: dict[str, Callable[..., Workload]] = {}
 
 
 def case(build: Callable[[Random], Built]) -> None:
@@ -51,7 +51,7 @@ def kalman_3x3_grad(r: Random) -> Built:
         np.array([1, 0.5, 0.2]),
         np.float64(0.8),
     )
-    return jax.value_and_grad(surprise), (p, r.normal(2000, dtype=np.float64))
+    return jax.value_and_grad(surprise), (p, r.normal(2000 * r.scale, dtype=np.float64))
 
 
 @case
@@ -65,7 +65,8 @@ def scalar_while_walk(r: Random) -> Built:
 
         return lax.while_loop(lambda state: state[0] < len(strides), step, (jnp.int32(0),) * 3)
 
-    return walk, (1 + r.index(3, 400_000), r.index(100, 400_000))
+    count = 400_000 * r.scale
+    return walk, (1 + r.index(3, count), r.index(100, count))
 
 
 @case
@@ -83,7 +84,8 @@ def ragged_history_write(r: Random) -> Built:
             2
         ]
 
-    return jax.vmap(record), (r.normal(16, 6, dtype=np.float64), 200 + r.index(801, 16))
+    count = 16 * r.scale
+    return jax.vmap(record), (r.normal(count, 6, dtype=np.float64), 200 + r.index(801, count))
 
 
 # Single operations: the kernel decides.
@@ -97,7 +99,7 @@ def blur_f64_one_channel(r: Random) -> Built:
         return jax.scipy.signal.convolve2d(image, spot, mode="same")
 
     spot = np.abs(r.normal(15, 15, dtype=np.float64))
-    return blur, (r.normal(256, 256, dtype=np.float64), spot / spot.sum())
+    return blur, (r.normal(r.side(256), r.side(256), dtype=np.float64), spot / spot.sum())
 
 
 @case
@@ -108,7 +110,7 @@ def argsort_particles(r: Random) -> Built:
         order = jnp.argsort(positions[:, 2])
         return order, positions[order]
 
-    return order_by_depth, (r.normal(200_000, 3),)
+    return order_by_depth, (r.normal(200_000 * r.scale, 3),)
 
 
 @case
@@ -124,7 +126,7 @@ def fft3_poisson(r: Random) -> Built:
             jnp.fft.fftn(charge) * jnp.where(k2 > 0, 1 / jnp.maximum(k2, 1), 0)
         ).real
 
-    return potential, (r.normal(60, 64, 80, dtype=np.float64),)
+    return potential, (r.normal(60 * r.scale, 64, 80, dtype=np.float64),)
 
 
 @case
@@ -137,9 +139,10 @@ def resample_grad(r: Random) -> Built:
         )
 
     turn = np.array([[0.5, -0.2], [0.2, 0.5]])
-    points = np.tensordot(turn, np.indices((320, 320)) - 160.0, 1) + 96
-    points = points.astype(np.float32) + r.normal(2, 320, 320, scale=0.3)
-    return jax.value_and_grad(mismatch), (r.normal(192, 192), points, r.normal(320, 320))
+    n, source = r.side(320), r.side(192)
+    points = np.tensordot(turn, np.indices((n, n)) - n / 2, 1) + source / 2
+    points = points.astype(np.float32) + r.normal(2, n, n, scale=0.3)
+    return jax.value_and_grad(mismatch), (r.normal(source, source), points, r.normal(n, n))
 
 
 @case
@@ -150,7 +153,8 @@ def complex_row_dots(r: Random) -> Built:
         return jax.vmap(jnp.vdot)(bras, kets)
 
     def states() -> Any:
-        return r.normal(160, 800, dtype=np.float64) + 1j * r.normal(160, 800, dtype=np.float64)
+        real, imaginary = (r.normal(160 * r.scale, 800, dtype=np.float64) for _ in range(2))
+        return real + 1j * imaginary
 
     return overlaps, (states(), states())
 
@@ -166,7 +170,7 @@ def overlapping_shift(r: Random) -> Built:
         faded = 0.5 * frames
         return faded.at[1:].set(faded[:-1])[None]
 
-    return age, (r.normal(512, 768),)
+    return age, (r.normal(512 * r.scale, 768),)
 
 
 def overlapping_shift_reference(frames: np.ndarray) -> list[np.ndarray]:

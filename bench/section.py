@@ -16,6 +16,7 @@ from bench.timing import Settings, time_in_turn
 
 # By case. A case that failed has the key "error".
 Figures = dict[str, dict[str, Any]]
+MEAN = "geometric mean"  # Follows the cases.
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,16 @@ def measure_apart(section: Section, names: Sequence[str], settings: Settings) ->
         return process.submit(measure_here, section, names, settings).result()
 
 
+def has_environment(name: str) -> bool:
+    """Whether scripts/make_environment.sh has made it. If not, this says so."""
+    is_made = Path(f".venv/{name}/requirements.sum").exists()
+    if not is_made:
+        print(f"Left out: there is no .venv/{name}, which `make bench` makes with Python 3.12.")
+    return is_made
+
+
 def print_row(name: str, *cells: str) -> None:
-    print(f"{name:<24}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
+    print(f"{name:<26}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 
 def format_time(microseconds: float) -> str:
@@ -56,7 +65,7 @@ def measure_each(names: Sequence[str], measure: Callable[[str, Path], dict[str, 
                 figures[name] = measure(name, Path(folder))
             except CaseError as error:
                 figures[name] = {"error": str(error)}
-                print(f"{name:<24}FAILED: {error}", flush=True)
+                print(f"{name:<26}FAILED: {error}", flush=True)
     return figures
 
 
@@ -72,18 +81,19 @@ def compare_with_xla(
         speed, compile_time = xla.median_us / ours.median_us, ours.compile_ms / xla.compile_ms
         runs = format_time(ours.median_us), format_time(xla.median_us), f"{speed:.2f}"
         compiles = f"{ours.compile_ms:.0f} ms", f"{xla.compile_ms:.0f} ms", f"{compile_time:.2f}"
-        print_row(name, *runs, *compiles)
-        return {"meshrun": asdict(ours), "xla": asdict(xla), "run": speed, "compile": compile_time}
+        memory = ours.planned_bytes / xla.planned_bytes
+        print_row(name, *runs, *compiles, f"{memory:.2f}")
+        ratios = {"run": speed, "compile": compile_time, "memory": memory}
+        return {"meshrun": asdict(ours), "xla": asdict(xla), **ratios}
 
-    print_row("", "run", "", "speed", "compile", "", "time")
-    print_row("", "meshrun", "XLA", "over XLA's", "meshrun", "XLA", "over XLA's")
+    print_row("", "run", "", "speed", "compile", "", "time", "memory")
+    print_row("", "meshrun", "XLA", "over XLA's", "meshrun", "XLA", "over XLA's", "over XLA's")
     figures = measure_each(names, measure)
     if len(figures) > 1 and not any("error" in row for row in figures.values()):
-        means = figures["geometric mean"] = {
+        figures[MEAN] = {
             key: statistics.geometric_mean(row[key] for row in figures.values())
-            for key in ("run", "compile")
+            for key in ("run", "compile", "memory")
         }
-        print_row(
-            "geometric mean", "", "", f"{means['run']:.2f}", "", "", f"{means['compile']:.2f}"
-        )
+        speed, compile_time, memory = (f"{mean:.2f}" for mean in figures[MEAN].values())
+        print_row(MEAN, "", "", speed, "", "", compile_time, memory)
     return figures

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import jax
@@ -25,6 +25,8 @@ class Timing:
     compile_ms: float
     median_us: float
     p999_us: float
+    temporary_bytes: int
+    planned_bytes: int  # Arguments, results and temporaries.
 
 
 def wait_until_idle() -> None:
@@ -40,7 +42,8 @@ def time_meshrun(case: Case, settings: Settings) -> Timing:
     wait_until_idle()
     flags = ["--json", "--seconds", str(settings.seconds), "--threads", str(settings.threads)]
     report = json.loads(call(MESHRUN, "bench", case.program, case.inputs, *flags, *case.flags))
-    return Timing(report["compile_ms"], report["median_us"], report["p999_us"])
+    times = report["compile_ms"], report["median_us"], report["p999_us"]
+    return Timing(*times, report["memory"]["temporary_bytes"], report["memory"]["peak_bytes"])
 
 
 def compile_with_xla(case: Case) -> tuple[Any, float]:
@@ -50,6 +53,14 @@ def compile_with_xla(case: Case) -> tuple[Any, float]:
     start = time.perf_counter()
     compiled = lowered.compile()
     return compiled, time.perf_counter() - start
+
+
+def planned_by_xla(compiled: Any) -> tuple[int, int]:
+    """Returns the bytes of the temporaries, and of all that a call needs."""
+    memory = compiled.memory_analysis()
+    passed = memory.argument_size_in_bytes + memory.output_size_in_bytes
+    temporary = memory.temp_size_in_bytes
+    return temporary, temporary + passed - memory.alias_size_in_bytes
 
 
 def time_xla(case: Case, settings: Settings) -> Timing:
@@ -68,15 +79,11 @@ def time_xla(case: Case, settings: Settings) -> Timing:
         jax.block_until_ready(results)
         del results
     median, p999 = np.quantile(times, [0.5, 0.999], method="higher") * 1e6
-    return Timing(compile_seconds * 1e3, float(median), float(p999))
+    return Timing(compile_seconds * 1e3, float(median), float(p999), *planned_by_xla(compiled))
 
 
 def best(rounds: list[Timing]) -> Timing:
-    return Timing(
-        min(timing.compile_ms for timing in rounds),
-        min(timing.median_us for timing in rounds),
-        min(timing.p999_us for timing in rounds),
-    )
+    return Timing(*map(min, zip(*map(astuple, rounds), strict=True)))
 
 
 def time_in_turn(case: Case, settings: Settings) -> tuple[Timing, Timing]:

@@ -1,7 +1,8 @@
 """The speed suite: what people run with JAX on a CPU, from microseconds to most of a second.
 
 WORKLOADS maps a name to a builder. A builder returns (function, arguments); the arguments are a
-flat tuple of seeded NumPy arrays, so weights are inputs and not constants.
+flat tuple of seeded NumPy arrays, so weights are inputs and not constants. A builder takes a
+scale, 1 by default, by which the size of the case's data grows.
 """
 
 from collections.abc import Callable
@@ -19,14 +20,14 @@ Array = jax.Array
 Arrays = tuple[Array, ...]
 Built = tuple[Callable[..., Any], tuple[Any, ...]]
 Workload = tuple[Callable[..., Any], tuple[np.ndarray, ...]]
-WORKLOADS: dict[str, Callable[[], Workload]] = {}
+WORKLOADS: dict[str, Callable[..., Workload]] = {}
 
 
 def workload(build: Callable[["Random"], Built]) -> None:
     """Registers a builder whose arguments and results may be nested, and flattens both."""
 
-    def flat_build() -> Workload:
-        function, arguments = build(Random())
+    def flat_build(scale: int = 1) -> Workload:
+        function, arguments = build(Random(scale))
         leaves, tree = jax.tree.flatten(arguments)
 
         def main(*flat: Any) -> list[Any]:
@@ -38,8 +39,13 @@ def workload(build: Callable[["Random"], Built]) -> None:
 
 
 class Random:
-    def __init__(self) -> None:
+    def __init__(self, scale: int = 1) -> None:
         self.rng = np.random.default_rng(0)
+        self.scale = scale
+
+    def side(self, length: int, axes: int = 2) -> int:
+        """The length of each of `axes` axes that grow by the scale together."""
+        return round(length * float(self.scale) ** (1 / axes))
 
     def normal(self, *shape: int, scale: float = 1.0, dtype: Any = np.float32) -> np.ndarray:
         return (self.rng.standard_normal(shape, np.float32) * scale).astype(dtype)
@@ -82,7 +88,7 @@ def kalman(r: Random) -> Built:
 
         return lax.scan(step, (jnp.zeros(6), jnp.eye(6)), readings)[1]
 
-    return run, (move, sense, r.normal(1000, 3, dtype=np.float64))
+    return run, (move, sense, r.normal(1000 * r.scale, 3, dtype=np.float64))
 
 
 @workload
@@ -95,7 +101,8 @@ def ode_gradient(r: Random) -> Built:
     def loss(p: Array, times: Array) -> Any:
         return jnp.sum(odeint(field, jnp.array([10.0, 5.0]), times, p) ** 2)
 
-    return jax.value_and_grad(loss), (np.array([1.1, 0.4, 0.1, 0.4]), np.linspace(0, 30, 100))
+    times = np.linspace(0, 30, 100 * r.scale)
+    return jax.value_and_grad(loss), (np.array([1.1, 0.4, 0.1, 0.4]), times)
 
 
 @workload
@@ -111,7 +118,8 @@ def langevin(r: Random) -> Built:
 
         return lax.scan(step, jnp.zeros(16, x.dtype), jax.random.split(key, 2000))[1]
 
-    return sample, (np.array([0, 7], np.uint32), r.normal(200, 16), np.sign(r.normal(200)))
+    count = 200 * r.scale
+    return sample, (np.array([0, 7], np.uint32), r.normal(count, 16), np.sign(r.normal(count)))
 
 
 @workload
@@ -126,7 +134,7 @@ def lstm(r: Random) -> Built:
 
         return lax.scan(step, (jnp.zeros(96, xs.dtype),) * 2, xs)[1]
 
-    return run, (r.weight(128, 384), r.normal(384), r.normal(500, 32))
+    return run, (r.weight(128, 384), r.normal(384), r.normal(500 * r.scale, 32))
 
 
 # Medium: fusion, indexing and library kernels decide.
@@ -141,13 +149,14 @@ def heat(r: Random) -> Built:
 
         return lax.fori_loop(0, 50, step, u)
 
-    return run, (r.normal(512, 512, dtype=np.float64),)
+    return run, (r.normal(r.side(512), r.side(512), dtype=np.float64),)
 
 
 @workload
 def pair_forces(r: Random) -> Built:
-    count = 8000
-    grid = np.stack(np.unravel_index(np.arange(count), (20, 20, 20)), -1).astype(np.float32)
+    count = 8000 * r.scale
+    cells = np.unravel_index(np.arange(count) % 8000, (20, 20, 20))
+    grid = np.stack(cells, -1).astype(np.float32)
     neighbours = (np.arange(count, dtype=np.int32)[:, None] + 1 + r.index(900, count, 48)) % count
 
     def energy(x: Array, neighbours: Array) -> Any:
@@ -168,13 +177,16 @@ def graph_net(r: Random) -> Built:
         return h
 
     layers = [(r.weight(64, 32), r.weight(32, 32)) for _ in range(3)]
-    return run, (layers, r.normal(5000, 32), r.index(5000, 60000), r.index(5000, 60000))
+    nodes, edges = 5000 * r.scale, 60000 * r.scale
+    return run, (layers, r.normal(nodes, 32), r.index(nodes, edges), r.index(nodes, edges))
 
 
 @workload
 def spectral_flow(r: Random) -> Built:
+    n = r.side(256)
+
     def run(vorticity: Array) -> Any:
-        kx, ky = jnp.fft.fftfreq(256, 1 / 256)[:, None], jnp.fft.rfftfreq(256, 1 / 256)
+        kx, ky = jnp.fft.fftfreq(n, 1 / n)[:, None], jnp.fft.rfftfreq(n, 1 / n)
         k2 = kx**2 + ky**2
 
         def step(_: Any, w: Array) -> Any:
@@ -186,7 +198,7 @@ def spectral_flow(r: Random) -> Built:
 
         return jnp.fft.irfft2(lax.fori_loop(0, 10, step, jnp.fft.rfft2(vorticity)))
 
-    return run, (r.normal(256, 256, dtype=np.float64),)
+    return run, (r.normal(n, n, dtype=np.float64),)
 
 
 @workload
@@ -197,7 +209,7 @@ def gaussian_process(r: Random) -> Built:
         z = jax.scipy.linalg.solve_triangular(root, y, lower=True)
         return 0.5 * z @ z + jnp.sum(jnp.log(jnp.diag(root)))
 
-    data = r.normal(600, 4, dtype=np.float64), r.normal(600, dtype=np.float64)
+    data = r.normal(r.side(600), 4, dtype=np.float64), r.normal(r.side(600), dtype=np.float64)
     return jax.value_and_grad(likelihood), (np.array([1.0, 2.0, 0.3]), *data)
 
 
@@ -208,7 +220,7 @@ def nucleus_filter(r: Random) -> Built:
         mass = jnp.cumsum(jax.nn.softmax(ranked), -1)
         return mass, jnp.argmax(logits, -1), lax.top_k(logits, 40)[0]
 
-    return run, (r.normal(8, 50257, scale=3),)
+    return run, (r.normal(8 * r.scale, 50257, scale=3),)
 
 
 # Large: matrix products, convolutions and memory bandwidth decide.
@@ -249,7 +261,7 @@ def gpt_prefill(r: Random) -> Built:
     def run(weights: Any, tokens: Array) -> Any:
         return weights[0] @ transformer(weights, tokens)[0][-1]
 
-    return run, (transformer_weights(r, 50257, 768, 6), r.index(50257, 256))
+    return run, (transformer_weights(r, 50257, 768, 6), r.index(50257, 256 * r.scale))
 
 
 @workload
@@ -258,8 +270,10 @@ def gpt_decode(r: Random) -> Built:
         hidden, caches = transformer(weights, token, caches, position)
         return hidden @ weights[0].T, caches
 
-    caches = [(r.normal(256, 12, 64), r.normal(256, 12, 64)) for _ in range(6)]
-    return run, (transformer_weights(r, 50257, 768, 6), r.index(50257, 1), caches, np.int32(200))
+    length = 256 * r.scale
+    caches = [(r.normal(length, 12, 64), r.normal(length, 12, 64)) for _ in range(6)]
+    position = np.int32(200 * r.scale)
+    return run, (transformer_weights(r, 50257, 768, 6), r.index(50257, 1), caches, position)
 
 
 @workload
@@ -275,7 +289,7 @@ def gpt_train_step(r: Random) -> Built:
         return value, jax.tree.map(lambda w, m: w - 0.01 * m, weights, momentum), momentum
 
     weights = transformer_weights(r, 4096, 256, 4)
-    return step, (weights, jax.tree.map(np.zeros_like, weights), r.index(4096, 4, 129))
+    return step, (weights, jax.tree.map(np.zeros_like, weights), r.index(4096, 4 * r.scale, 129))
 
 
 @workload
@@ -299,4 +313,4 @@ def resnet18(r: Random) -> Built:
         + ([r.weight(1, 1, i, o)] if i != o else [])
         for i, o in pairwise(widths)
     ]
-    return run, (r.weight(7, 7, 3, 64), blocks, r.weight(512, 1000), r.normal(1, 224, 224, 3))
+    return run, (r.weight(7, 7, 3, 64), blocks, r.weight(512, 1000), r.normal(r.scale, 224, 224, 3))

@@ -72,10 +72,11 @@ static mr_status report(benchmark *test) {
   double compile_ms = round(work->compile_seconds * 1e6) / 1e3;
   int threads = mr_client_thread_count(work->client);
   if (work->line->as_json) {
-    return print_json(json_pack("{sf sf sf sf sI si}", "compile_ms", compile_ms, "min_us",
+    return print_json(json_pack("{sf sf sf sf sI si so}", "compile_ms", compile_ms, "min_us",
                                 quantile(test, 0), "median_us", quantile(test, 0.5), "p999_us",
                                 quantile(test, 0.999), "calls", (json_int_t)test->call_count,
-                                "threads", threads));
+                                "threads", threads, "memory",
+                                describe_memory(mr_executable_memory(work->executable))));
   }
   printf("compile  %12.3f ms\n", compile_ms);
   printf("minimum  %12.3f us\n", quantile(test, 0));

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -40,10 +41,17 @@ def test_the_judge_of_values(actual, expected, is_right):
 def test_the_benchmark_reports_the_chosen_cases(tmp_path):
     report = tmp_path / "figures.json"
     names = ["controller", "overlapping_shift", "scalar_while_walk", "startup"]
+    names.append("scalar_while_walk_x10")
     flags = ["--rounds", "1", "--seconds", "0.01", "--json", report]
     subprocess.run([sys.executable, "-m", "bench", *names, *flags], check=True)
     sections = json.loads(report.read_text())["sections"]
-    assert list(sections) == ["reports", "call", "startup"]
+    assert list(sections) == ["reports", "larger", "call", "startup"]
     *cases, mean = (row["run"] for row in sections["reports"].values())
     assert mean == pytest.approx(np.sqrt(cases[0] * cases[1]))
     assert sections["startup"]["startup"]["meshrun"]["peak_mb"] < 10
+    assert sections["larger"]["scalar_while_walk_x10"]["growth"] == pytest.approx(10, rel=0.01)
+
+    chart = tmp_path / "chart.svg"
+    tables = subprocess.check_output([sys.executable, "-m", "bench.present", report, chart])
+    assert f"| mean |  |  | {mean:.2f} |" in tables.decode()
+    assert f"{mean:.1f}" in ElementTree.parse(chart).getroot().itertext()
