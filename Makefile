@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PROMPT ?= The best way to learn a new language is
 TOKENS ?= 40
+FUZZ_SECONDS ?= 3
 
 MAIN_PYTHON := .venv/jax-0.10/bin/python
 NEWEST_PYTHON = $(lastword $(MAIN_PYTHON) $(shell ls .venv/jax-0.12/bin/python 2>/dev/null))
@@ -16,7 +17,7 @@ export MESHRUN = $(abspath $(BUILD))/meshrun
 export PROMPT
 
 .NOTPARALLEL:
-.PHONY: all demo test conformance sanitize bench lint format gpt2 wheel clean
+.PHONY: all demo test conformance sanitize fuzz bench lint format gpt2 wheel clean
 .PHONY: environment environments test-packages
 
 all: environment
@@ -53,6 +54,14 @@ sanitize: environment test-packages
 	@$(COMPILE)
 	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD)
 
+fuzz: override BUILD := $(BUILD)-fuzz
+fuzz: environment
+	@scripts/install_packages.sh fuzz
+	@$(CONFIGURE) -DCMAKE_C_COMPILER=clang-14 -DCMAKE_BUILD_TYPE=Fuzz -DMESHRUN_BUILD_TESTS=OFF \
+	  -DMESHRUN_FUZZ=ON -DMESHRUN_SANITIZE=address,undefined,fuzzer-no-link
+	@$(COMPILE) --target fuzzers
+	@scripts/fuzz.sh $(BUILD) $(JOBS) $(FUZZ_SECONDS) $(FUZZERS)
+
 # A section is left out if its environment cannot be made.
 bench: all environments test-packages
 	-@scripts/make_environment.sh libraries 3.12 optional
@@ -78,7 +87,7 @@ wheel: environment
 	$(MAIN_PYTHON) -m pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz
 
 environment:
 	@scripts/install_packages.sh core build

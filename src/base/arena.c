@@ -7,15 +7,7 @@
 #include <string.h>
 
 #include "base/allocator.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#define RED_ZONE_BYTES 16
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
-#define RED_ZONE_BYTES 0
-#endif
+#include "base/poison.h"
 
 enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20 };
 
@@ -145,7 +137,7 @@ void *mr_arena_allocate(mr_arena *arena, size_t count, size_t item_size) {
   if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX / 2) {
     mr_guard_out_of_memory();
   }
-  int64_t padded = mr_round_up(mr_max((int64_t)size, 1) + RED_ZONE_BYTES, alignof(max_align_t));
+  int64_t padded = mr_round_up(mr_max((int64_t)size, 1) + MR_RED_ZONE_BYTES, alignof(max_align_t));
   char *start = take_bytes(arena, (size_t)padded);
   ASAN_UNPOISON_MEMORY_REGION(start, size);
   return start;

@@ -12,17 +12,28 @@
 
 enum { THREAD_COUNT = 3, POISON = 0x7b };
 
-// Sanitizers cannot see into generated code, so each buffer lies between two closed pages, and
-// touches one of them. The process ends without unmapping it.
-static char *allocate_fenced(size_t size, bool touches_end) {
+typedef struct mapping {
+  char *start;
+  size_t size;
+} mapping;
+
+static void unmap(void *resource) {
+  const mapping *pages = resource;
+  munmap(pages->start, pages->size);
+}
+
+char *mr_allocate_fenced(mr_arena *arena, size_t size, bool touches_end) {
   size_t page = (size_t)sysconf(_SC_PAGESIZE);
   size_t padded = (size_t)mr_round_up((int64_t)size, (int64_t)page);
-  char *mapping = mmap(NULL, padded + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED || mprotect(mapping + page, padded, PROT_READ | PROT_WRITE) != 0) {
-    mr_guard_out_of_memory();
-  }
-  memset(mapping + page, POISON, padded);
-  return mapping + page + (touches_end ? padded - size : 0);
+  mapping *pages = MR_NEW(arena, mapping);
+  pages->size = padded + 2 * page;
+  pages->start = mmap(NULL, pages->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages->start == MAP_FAILED) mr_guard_out_of_memory();
+  mr_arena_defer(arena, unmap, pages);
+  char *open = pages->start + page;
+  if (mprotect(open, padded, PROT_READ | PROT_WRITE) != 0) mr_guard_out_of_memory();
+  memset(open, POISON, padded);
+  return open + (touches_end ? padded - size : 0);
 }
 
 static void **create_buffers(mr_arena *arena, const mr_random_program *program) {
@@ -32,13 +43,14 @@ static void **create_buffers(mr_arena *arena, const mr_random_program *program) 
   for (int i = 0; i < argument_count; i++) {
     const mr_attribute *argument = program->arguments.items[i];
     size_t size = (size_t)mr_type_byte_size(argument->type);
-    buffers[i] = allocate_fenced(size, size % 5 != 0);
+    buffers[i] = mr_allocate_fenced(arena, size, size % 5 != 0);
     mr_dense_expand(argument, buffers[i]);
   }
   for (int i = 0; i < entry->results.count; i++) {
     int alias = program->result_aliases[i];
     size_t size = (size_t)mr_type_byte_size(entry->results.items[i].type);
-    buffers[argument_count + i] = alias >= 0 ? buffers[alias] : allocate_fenced(size, true);
+    buffers[argument_count + i] =
+        alias >= 0 ? buffers[alias] : mr_allocate_fenced(arena, size, true);
   }
   return buffers;
 }
@@ -58,7 +70,7 @@ static mr_status expect_arguments_kept(mr_arena *arena, const mr_random_program 
   return MR_OK;
 }
 
-static mr_status execute(const mr_native_program *native, void *const *buffers) {
+static mr_status execute(mr_arena *arena, const mr_native_program *native, void *const *buffers) {
   mr_loaded_code code;
   mr_thread_pool *pool = NULL;
   mr_context context;
@@ -66,9 +78,9 @@ static mr_status execute(const mr_native_program *native, void *const *buffers) 
   MR_TRY(mr_thread_pool_create(NULL, THREAD_COUNT, &pool));
   mr_context_initialize(&context, NULL, pool);
   char *memory =
-      allocate_fenced((size_t)mr_round_up(native->arena_size, MR_BUFFER_ALIGNMENT), true);
-  char *constants = allocate_fenced(
-      (size_t)mr_round_up((int64_t)native->constants.size, MR_BUFFER_ALIGNMENT), true);
+      mr_allocate_fenced(arena, (size_t)mr_round_up(native->arena_size, MR_BUFFER_ALIGNMENT), true);
+  char *constants = mr_allocate_fenced(
+      arena, (size_t)mr_round_up((int64_t)native->constants.size, MR_BUFFER_ALIGNMENT), true);
   if (native->constants.size) memcpy(constants, native->constants.data, native->constants.size);
   mr_status status = code.entry(&context, buffers, memory, constants);
   mr_context_finalize(&context);
@@ -89,7 +101,7 @@ mr_status mr_run_fenced(mr_arena *arena, const mr_random_program *program,
                                 .dump_directory = dump_directory};
   mr_native_program native;
   MR_TRY(mr_codegen(arena, module, entry, &options, &native));
-  MR_TRY(execute(&native, buffers));
+  MR_TRY(execute(arena, &native, buffers));
   for (int i = 0; i < entry->results.count; i++) {
     out_results[i] = mr_dense_attribute(arena, entry->results.items[i].type,
                                         buffers[program->arguments.count + i]);

@@ -3,8 +3,8 @@
 #define MESHRUN_TESTS_SUPPORT_RANDOM_VALUES_H
 
 #include "ir/builder.h"
+#include "support/random_numbers.h"
 #include "support/random_program.h"
-#include "support/test.h"
 
 enum {
   MR_RANDOM_RANK = 5,  // The most axes that a generated tensor has.

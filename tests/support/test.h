@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "base/arena.h"
+#include "support/random_numbers.h"
 
 // Both take the status.
 #define assert_ok(status) mr_test_expect_ok(status, __FILE__, __LINE__)
@@ -32,9 +33,5 @@ typedef struct mr_arena_test {
 void mr_test_run_in_arena(void **state);
 void mr_test_expect_ok(mr_status status, const char *file, int line);
 void mr_test_expect_error(mr_status status, const char *message_part, const char *file, int line);
-
-// A seeded generator (SplitMix64): any word, and an integer from `least` to `greatest`.
-uint64_t mr_test_random(uint64_t *seed);
-int64_t mr_test_random_between(uint64_t *seed, int64_t least, int64_t greatest);
 
 #endif

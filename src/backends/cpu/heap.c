@@ -5,13 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/allocator.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
-#endif
+#include "base/poison.h"
 
 enum {
   HUGE_PAGE_BYTES = 2 << 20,
