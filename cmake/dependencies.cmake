@@ -11,6 +11,10 @@ if(MESHRUN_RUNTIME_ONLY)
   return()
 endif()
 
+# nng, and the Mbed TLS under it, are opened when a connection is first made.
+find_path(NNG_INCLUDE_DIR nng/nng.h REQUIRED)
+find_path(MBEDTLS_INCLUDE_DIR mbedtls/x509_crt.h REQUIRED)
+
 # Only LLVM's headers are needed to build. The library is opened when a program is first compiled.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
 execute_process(COMMAND ${LLVM_CONFIG} --includedir OUTPUT_VARIABLE LLVM_INCLUDE_DIR

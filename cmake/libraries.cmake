@@ -30,8 +30,9 @@ if(MESHRUN_RUNTIME_ONLY)
   return()
 endif()
 
-meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler api)
-target_include_directories(meshrun_compiler_objects SYSTEM PUBLIC ${LLVM_INCLUDE_DIR})
+meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler network coordination api)
+target_include_directories(meshrun_compiler_objects SYSTEM PUBLIC ${LLVM_INCLUDE_DIR}
+                           ${NNG_INCLUDE_DIR} ${MBEDTLS_INCLUDE_DIR})
 target_compile_definitions(meshrun_compiler_objects PRIVATE MR_LLVM_LIBRARY="${LLVM_LIBRARY}")
 
 add_library(meshrun SHARED)

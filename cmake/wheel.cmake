@@ -1,6 +1,6 @@
 # What a wheel holds beside the Python files.
 
-option(MESHRUN_BUNDLE "Put LLVM, OpenBLAS and the libraries that they need into the wheel" ON)
+option(MESHRUN_BUNDLE "Put LLVM, OpenBLAS, nng and the libraries that they need into the wheel" ON)
 
 install(TARGETS meshrun_python DESTINATION meshrun COMPONENT wheel)
 set_target_properties(meshrun_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
@@ -22,7 +22,8 @@ if(NOT OPENBLAS_LIBRARY)
                       "  ${install_command}\n"
                       "Or leave the libraries out: pip install -C cmake.define.MESHRUN_BUNDLE=OFF")
 endif()
+find_library(NNG_LIBRARY libnng.so.1 REQUIRED)
 install(CODE "execute_process(COMMAND \"${Python_EXECUTABLE}\"
                 \"${PROJECT_SOURCE_DIR}/scripts/bundle_libraries.py\"
                 \"\${CMAKE_INSTALL_PREFIX}/meshrun\" \"${LLVM_LIBRARY}\" \"${OPENBLAS_LIBRARY}\"
-                COMMAND_ERROR_IS_FATAL ANY)" COMPONENT wheel)
+                \"${NNG_LIBRARY}\" COMMAND_ERROR_IS_FATAL ANY)" COMPONENT wheel)

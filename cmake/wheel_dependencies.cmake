@@ -1,7 +1,7 @@
 # Under pip, nothing has installed the system's packages, so say at once all that is missing.
 
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config)
-foreach(header dlpack/dlpack.h jansson.h xxhash.h zlib.h)
+foreach(header dlpack/dlpack.h jansson.h mbedtls/x509_crt.h nng/nng.h xxhash.h zlib.h)
   find_path(found_${header} ${header})
   if(NOT found_${header})
     list(APPEND missing ${header})

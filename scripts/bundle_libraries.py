@@ -1,6 +1,6 @@
-"""Copies LLVM, OpenBLAS and all that they and meshrun link into an installed package.
+"""Copies LLVM, OpenBLAS, nng and all that they and meshrun link into an installed package.
 
-usage: bundle_libraries.py PACKAGE LLVM OPENBLAS
+usage: bundle_libraries.py PACKAGE LLVM OPENBLAS NNG
 
 Each copy gets a name of its own, so that it never stands in for another version in the process.
 """
@@ -57,13 +57,14 @@ def relink(binary: Path, original: Path, search_path: str, package: Path) -> Non
 
 
 def main() -> None:
-    package, llvm, openblas = map(Path, sys.argv[1:])
+    package, llvm, openblas, nng = map(Path, sys.argv[1:])
     command = package / "bin/meshrun"
     relink(command, command, "$ORIGIN/../lib", package)
     for library in sorted(package.glob("lib/*.so")):
         relink(library, library, "$ORIGIN", package)
     bundle(llvm, "libLLVM-meshrun.so", package)
     bundle(openblas, "libopenblas-meshrun.so", package)
+    bundle(nng, "libnng-meshrun.so", package)
 
 
 if __name__ == "__main__":

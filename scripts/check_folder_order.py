@@ -26,6 +26,8 @@ LAYERS = [
     "src/formats",
     "src/eval",
     "src/compiler",
+    "src/network",
+    "src/coordination",
     "src/backends/pjrt",
     "src/backends/remote",
     "src/cluster",

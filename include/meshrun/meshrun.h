@@ -7,6 +7,7 @@
 #include "meshrun/check.h"
 #include "meshrun/client.h"
 #include "meshrun/compile.h"
+#include "meshrun/coordination.h"
 #include "meshrun/cost.h"
 #include "meshrun/device.h"
 #include "meshrun/element.h"
