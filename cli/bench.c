@@ -4,6 +4,7 @@
 
 #include "json.h"
 #include "session.h"
+#include "terminal.h"
 
 enum { LEAST_CALLS = 3, MOST_CALLS = 1 << 24 };
 
@@ -42,6 +43,7 @@ static mr_status call(const benchmark *test) {
 // Each time includes one reading of the clock.
 static mr_status measure(benchmark *test, double seconds) {
   test->microseconds = allocate(MOST_CALLS, sizeof(float));
+  show_progress("measuring %s", test->work.line->operands[0]);
   TRY(call(test));
   double end = seconds_now() + seconds;
   for (double now = 0;
@@ -51,6 +53,7 @@ static mr_status measure(benchmark *test, double seconds) {
     now = seconds_now();
     test->microseconds[test->call_count++] = (float)((now - start) * 1e6);
   }
+  hide_progress();
   return MR_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "session.h"
+#include "terminal.h"
 
 enum { VERDICT_COUNT = MR_VERDICT_MALFORMED + 1 };
 
@@ -39,13 +40,20 @@ static void record(void *state, const char *name, mr_verdict verdict, const char
   if (labels[verdict]) fprintf(file->stream, "%s: %s: %s\n", labels[verdict], name, detail);
 }
 
+static void show_checking(const checker *work) {
+  int count = work->line->operand_count;
+  show_progress("checking %d file%s", count, count == 1 ? "" : "s");
+}
+
 static void print_finished(checker *work) {
   for (; work->printed_count < work->line->operand_count; work->printed_count++) {
     report *file = &work->reports[work->printed_count];
     if (!file->is_done) return;
     for (int i = 0; i < VERDICT_COUNT; i++) work->counts[i] += file->counts[i];
+    if (file->size) hide_progress();
     if (file->text) fputs(file->text, file->counts[MR_VERDICT_MALFORMED] ? stderr : stdout);
     fflush(stdout);
+    if (file->size) show_checking(work);
     free(file->text);
   }
 }
@@ -127,7 +135,9 @@ static mr_status check(const command_line *given) {
                    .options = compile_options(&line, &override),
                    .reports = allocate((size_t)line.operand_count, sizeof(report)),
                    .mutex = PTHREAD_MUTEX_INITIALIZER};
+  show_checking(&files);
   check_on_threads(&files, thread_count);
+  hide_progress();
   free(files.reports);
   return end_session(&work, summarize(files.counts));
 }

@@ -108,7 +108,15 @@ static mr_status store(const flag *option, const char *value, command_line *line
   return MR_OK;
 }
 
+static bool names_standard_input(const char *word) {
+  const char *equals = word ? strrchr(word, '=') : NULL;
+  return word && strcmp(equals ? equals + 1 : word, "-") == 0;
+}
+
 static mr_status check_operands(const command *chosen, const command_line *line) {
+  int readers = names_standard_input(line->expect) + names_standard_input(line->pipeline);
+  for (int i = 0; i < line->operand_count; i++) readers += names_standard_input(line->operands[i]);
+  if (readers > 1) return BAD_INPUT("only one file can come from standard input; name the others");
   if (line->operand_count > chosen->most_operands) {
     return BAD_INPUT("unexpected '%s'; usage: meshrun %s %s", line->operands[chosen->most_operands],
                      chosen->name, chosen->operands);

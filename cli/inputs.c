@@ -185,6 +185,11 @@ static mr_status bind_positional(inputs *set, const mr_signature *signature) {
   if (given == wanted) return MR_OK;
   const char *plural = wanted == 1 ? "" : "s";
   if (first_missing < 0) return BAD_INPUT("expected %zu input%s, got %zu", wanted, plural, given);
+  if (given + 1 == wanted && strcmp(signature->arguments[0]->name, "_platform_index") == 0) {
+    return BAD_INPUT(
+        "this is the module of an export for several platforms, so its first input is the place "
+        "of 'cpu' among them, counting from 0; give that too, or save the export's serialize()");
+  }
   const mr_parameter *missing = signature->arguments[first_missing];
   return BAD_INPUT("expected %zu input%s, got %zu; the first one missing is argument %d, %s%s%s",
                    wanted, plural, given, first_missing, missing->name, *missing->name ? ": " : "",

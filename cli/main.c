@@ -1,8 +1,10 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
+#include "terminal.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
@@ -89,13 +91,18 @@ int main(int count, char **arguments) {
     print_help(stderr);
     return EXIT_BAD_INPUT;
   }
+  // A closed pipe and a limit on file size are then errors like any other.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
   mr_status status = dispatch(count - 1, arguments + 1);
+  hide_progress();
   bool has_lost_output = fflush(stdout) != 0 || ferror(stdout);
   if (has_lost_output && !status) {
     status = FAILURE("cannot write to standard output: %s", strerror(errno));
   }
   const char *message = status ? mr_status_message(status) : "";
-  if (*message) fprintf(stderr, "meshrun: %s\n", message);
+  const char *label = takes_colors(stderr) ? "\033[1;31mmeshrun:\033[0m" : "meshrun:";
+  if (*message) fprintf(stderr, "%s %s\n", label, message);
   int result = exit_status(mr_status_get_code(status));
   mr_status_destroy(status);
   return result;

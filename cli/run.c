@@ -4,6 +4,7 @@
 
 #include "results.h"
 #include "session.h"
+#include "terminal.h"
 
 typedef struct outcome {
   mr_tensor_file *expected;
@@ -47,7 +48,9 @@ static mr_status run_and_report(session *work, outcome *results) {
   const command_line *line = work->line;
   if (line->expect) TRY(mr_tensor_file_open(NULL, line->expect, &results->expected));
   TRY(prepare_call(work, false));
+  show_progress("running %s", line->operands[0]);
   TRY(as_failure(execute(work, results)));
+  hide_progress();
   size_t count = (size_t)results->count;
   if (line->output) {
     TRY(mr_tensor_file_write(NULL, line->output, MR_TENSOR_FORMAT_UNKNOWN, results->tensors,

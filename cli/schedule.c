@@ -1,6 +1,8 @@
 // The timeline in a terminal.
 #include "schedule.h"
 
+#include "terminal.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,8 +82,7 @@ static void print_row(const mr_planned_mesh *mesh, double columns_a_second, int 
 }
 
 static void print_timeline(const mr_pipeline_plan *plan, int name_width) {
-  const char *no_color = getenv("NO_COLOR");
-  bool has_colors = isatty(STDOUT_FILENO) && !(no_color && *no_color);
+  bool has_colors = takes_colors(stdout);
   int columns = terminal_columns() - name_width - 4;
   if (columns < LEAST_COLUMNS / 2) columns = LEAST_COLUMNS / 2;
   printf("\nschedule, by estimated cost: a bubble of %.1f%%, and %lld transfers\n",

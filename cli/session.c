@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "program_file.h"
+#include "terminal.h"
+
 // An export is read before the client exists, so its platform is guessed from the back end's name.
 static const char *export_platform(const command_line *line) {
   static const char *const accelerators[] = {"cuda", "rocm", "tpu"};
@@ -42,12 +45,12 @@ mr_status read_program(session *work, bool wants_source) {
   if (work->line->pipeline) {
     TRY(mr_pipeline_config_read_file(work->line->pipeline, NULL, &work->pipeline));
   }
-  char *data = NULL;
-  size_t size = 0;
-  TRY(read_whole_file(path, &data, &size));
-  mr_status status =
-      read_bytes(work, strcmp(path, "-") == 0 ? "standard input" : path, data, size, wants_source);
-  free(data);
+  program_file file;
+  show_progress("reading %s", path);
+  mr_status status = open_program_file(path, &file);
+  if (!status) status = read_bytes(work, file.name, file.data, file.size, wants_source);
+  close_program_file(&file);
+  hide_progress();
   work->compile_seconds += seconds_now() - start;
   return status;
 }
@@ -130,7 +133,9 @@ mr_status make_executable(session *work, const mr_array_type *types) {
     options.pipeline = pipeline_of(work);
     options.argument_types = types;
     options.argument_type_count = types ? (size_t)work->signature->argument_count : 0;
+    show_progress("compiling %s", work->line->operands[0]);
     TRY(mr_compile(work->client, work->program, &options, &work->executable));
+    hide_progress();
   }
   work->signature = mr_executable_signature(work->executable);
   work->compile_seconds += seconds_now() - start;
@@ -140,7 +145,9 @@ mr_status make_executable(session *work, const mr_array_type *types) {
 static mr_status specialize(session *work, const mr_array_type *types) {
   double start = seconds_now();
   mr_executable *special = NULL;
+  show_progress("compiling %s", work->line->operands[0]);
   TRY(mr_executable_specialize(work->executable, types, work->signature->argument_count, &special));
+  hide_progress();
   mr_executable_destroy(work->executable);
   work->executable = special;
   work->signature = mr_executable_signature(special);

@@ -1,9 +1,7 @@
 #include "support.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 mr_status as_failure(mr_status status) {
@@ -27,30 +25,6 @@ void *reallocate(void *items, size_t count, size_t item_size) {
   return or_exit(reallocarray(items, count ? count : 1, item_size));
 }
 
-mr_status read_whole_file(const char *path, char **out_data, size_t *out_size) {
-  const size_t largest_program = (size_t)1 << 33;
-  FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-  if (!file) return BAD_INPUT("%s: cannot open it: %s", path, strerror(errno));
-  size_t capacity = 1 << 16;
-  char *data = allocate(capacity, 1);
-  size_t size = fread(data, 1, capacity, file);
-  while (size == capacity && capacity < largest_program) {
-    capacity *= 2;
-    data = reallocate(data, capacity, 1);
-    size += fread(data + size, 1, capacity - size, file);
-  }
-  int error = ferror(file) ? errno : 0;
-  if (size == capacity) error = EFBIG;
-  if (file != stdin) fclose(file);
-  if (error) {
-    free(data);
-    return BAD_INPUT("%s: cannot read it: %s", path, strerror(error));
-  }
-  *out_data = data;
-  *out_size = size;
-  return MR_OK;
-}
-
 double seconds_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -65,35 +39,8 @@ const char *format_bytes(double bytes, char *text, size_t capacity) {
   return text;
 }
 
-static size_t least(size_t a, size_t b) {
-  return a < b ? a : b;
-}
-
-static size_t edit_distance(const char *a, const char *b) {
-  size_t length = strlen(b);
-  size_t *row = allocate(length + 1, sizeof *row);
-  for (size_t j = 0; j <= length; j++) row[j] = j;
-  for (; *a; a++) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= length; j++) {
-      size_t substituted = diagonal + (*a != b[j - 1]);
-      diagonal = row[j];
-      row[j] = least(substituted, least(row[j], row[j - 1]) + 1);
-    }
-  }
-  size_t distance = row[length];
-  free(row);
-  return distance;
-}
-
 void consider(suggestion *search, const char *candidate) {
-  size_t length = strlen(search->word);
-  if (!*candidate || length >= sizeof search->text) return;
-  size_t distance = edit_distance(candidate, search->word);
-  bool is_close = distance <= 1 + (length + 1) / 4 && distance < length;
-  if (!is_close || (search->best && distance >= search->distance)) return;
-  search->best = candidate;
-  search->distance = distance;
+  if (mr_is_nearer_name(search->word, candidate, search->best)) search->best = candidate;
 }
 
 const char *suggestion_text(suggestion *search) {

@@ -27,9 +27,6 @@ mr_status as_failure(mr_status status);
 void *allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));
 void *reallocate(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));
 
-// The caller frees the data. The path "-" is standard input.
-mr_status read_whole_file(const char *path, char **out_data, size_t *out_size);
-
 double seconds_now(void);
 
 // Such as "1.5 MiB".
@@ -39,7 +36,6 @@ const char *format_bytes(double bytes, char *text, size_t capacity);
 typedef struct suggestion {
   const char *word;
   const char *best;  // NULL while nothing is close.
-  size_t distance;
   char text[200];
 } suggestion;
 

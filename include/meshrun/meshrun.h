@@ -22,6 +22,7 @@
 #include "meshrun/program.h"
 #include "meshrun/sharding.h"
 #include "meshrun/signature.h"
+#include "meshrun/spelling.h"
 #include "meshrun/status.h"
 #include "meshrun/tensor_file.h"
 #include "meshrun/types.h"

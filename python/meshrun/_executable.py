@@ -1,5 +1,6 @@
 """Compiling, loading and calling executables."""
 
+import difflib
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -205,7 +206,9 @@ class Executable:
     def _order(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
         rest = self.signature.arguments[len(arguments) :]
         if unknown := named.keys() - {parameter.name for parameter in rest}:
-            raise ArgumentError(f"{self.signature} has no further argument '{min(unknown)}'")
+            near = difflib.get_close_matches(min(unknown), [p.name for p in rest], n=1)
+            hint = f"; did you mean '{near[0]}'?" if near else ""
+            raise ArgumentError(f"{self.signature} has no further argument '{min(unknown)}'{hint}")
         for index, parameter in enumerate(rest, len(arguments)):
             if parameter.name not in named:
                 raise ArgumentError(f"{self.signature} lacks argument {parameter.name or index}")

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/pjrt/backend.h"
+#include "base/spelling.h"
 #include "compiler/cpu.h"
 #include "compiler/driver.h"
 #include "runtime/types.h"
@@ -25,8 +26,8 @@ static mr_status refuse(const char *name) {
     snprintf(names + length, sizeof names - length, "%s%s", i ? ", " : "",
              backends[i].runner->name);
   }
-  return mr_status_create(MR_INVALID_ARGUMENT, "unknown back end '%s'; this build has %s", name,
-                          names);
+  return mr_status_create(MR_INVALID_ARGUMENT, "unknown back end '%s'%s; this build has %s", name,
+                          mr_suggest(name, names).text, names);
 }
 
 mr_status mr_client_create(const mr_client_options *options, mr_client **out_client) {

@@ -231,8 +231,7 @@ static int write_all(int descriptor, const char *data, size_t size) {
   return 0;
 }
 
-void mr_output_write(mr_output *output, const void *data, size_t size) {
-  if (output->error || !size) return;
+int mr_write_descriptor(int descriptor, const void *data, size_t size) {
   // A closed pipe and a limit on file size each raise a signal that would end the process.
   sigset_t fatal;
   sigset_t previous;
@@ -240,11 +239,16 @@ void mr_output_write(mr_output *output, const void *data, size_t size) {
   sigaddset(&fatal, SIGPIPE);
   sigaddset(&fatal, SIGXFSZ);
   pthread_sigmask(SIG_BLOCK, &fatal, &previous);
-  output->error = write_all(output->descriptor, data, size);
-  if (output->error == EPIPE || output->error == EFBIG) {
+  int error = write_all(descriptor, data, size);
+  if (error == EPIPE || error == EFBIG) {
     while (sigtimedwait(&fatal, NULL, &(struct timespec){0}) > 0) continue;
   }
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  return error;
+}
+
+void mr_output_write(mr_output *output, const void *data, size_t size) {
+  if (!output->error && size) output->error = mr_write_descriptor(output->descriptor, data, size);
 }
 
 mr_status mr_output_commit(mr_output *output) {

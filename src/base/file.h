@@ -29,6 +29,9 @@ mr_status mr_refuse_lfs_pointer(const void *data, size_t size);
 // How messages call the file that is read from `path`.
 const char *mr_file_input_name(const char *path);
 
+// Writes all the bytes, and returns 0 or an errno. It raises no signal.
+int mr_write_descriptor(int descriptor, const void *data, size_t size);
+
 // A file being written. A regular file is replaced only by a complete successor, which keeps its
 // permissions and any symbolic link to it. Devices, pipes and open descriptors are written
 // directly, and a closed pipe is an error, not a signal.

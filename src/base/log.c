@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
 
 static const char *const module_names[MR_LOG_MODULE_COUNT] = {"runtime", "compiler", "cache",
                                                               "backend", "cluster"};
@@ -66,6 +69,9 @@ void mr_log(const mr_logger *logger, mr_log_module module, mr_log_level level, c
   if (logger->sink) {
     logger->sink(logger->state, level, module_names[module], message);
   } else {
-    fprintf(stderr, "meshrun: %s: %s: %s\n", module_names[module], level_names[level], message);
+    char line[sizeof message + 32];
+    snprintf(line, sizeof line, "meshrun: %s: %s: %s\n", module_names[module], level_names[level],
+             message);
+    mr_write_descriptor(STDERR_FILENO, line, strlen(line));
   }
 }

@@ -83,15 +83,15 @@ typedef struct reading {
 static mr_status read_guarded(void *state) {
   reading *request = state;
   mr_program *program = MR_NEW(request->arena, mr_program);
-  *program = (mr_program){.arena = request->arena,
-                          .source = mr_source_copy(request->arena, request->source),
-                          .mutex = PTHREAD_MUTEX_INITIALIZER};
-  const mr_source *source = &program->source;
+  *program = (mr_program){.arena = request->arena, .mutex = PTHREAD_MUTEX_INITIALIZER};
+  const mr_source *source = request->source;
   mr_module *module = NULL;
-  mr_read_options options = {.file_name = source->name, .platform = source->platform};
+  mr_read_options options = {mr_copy_optional_text(program->arena, source->name), source->platform};
   MR_TRY(mr_read_program(program->arena, source->bytes, options, &module));
   if (source->entry) MR_TRY(choose_entry(module, source->entry));
   MR_TRY(mr_verify_module(module));
+  // Only now, so that refusing a huge file takes no memory.
+  program->source = mr_source_copy(program->arena, source);
   program->module = module;
   program->signature_error = mr_source_name_error(source, describe(program));
   request->program = program;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/bytecode.h"
+#include "formats/common/limits.h"
 #include "formats/jax/export.h"
 #include "formats/text.h"
 
@@ -37,6 +38,8 @@ static const foreign_format foreign_formats[] = {
     {"\xff\xfe", "this text is in UTF-16; save it as UTF-8"},
     {"\xfe\xff", "this text is in UTF-16; save it as UTF-8"},
     {"<!DOCTYPE", "this is a web page, not a program; download the raw file"},
+    {"```", "this is Markdown; remove the lines of backquotes around the program"},
+    {"/*", "StableHLO has no such comments; start each of their lines with //"},
     {"<html", "this is a web page, not a program; download the raw file"},
     {"bytearray(b", "this is Python's spelling of bytes; write them to a file opened with 'wb'"},
     {"b'", "this is Python's spelling of bytes; write them to a file opened with 'wb'"},
@@ -50,11 +53,20 @@ static bool has_at(mr_bytes contents, size_t offset, const char *text) {
          memcmp((const char *)contents.data + offset, text, length) == 0;
 }
 
-static const char *foreign_advice(mr_bytes contents) {
+static size_t skip_blanks_and_comments(mr_bytes contents) {
   const char *text = contents.data;
   size_t start = has_at(contents, 0, "\xEF\xBB\xBF") ? 3 : 0;
-  while (start < contents.size && text[start] && strchr(" \t\r\n", text[start])) start++;
-  if (start == contents.size) return "the file is empty";
+  for (bool is_comment = false; start < contents.size && text[start]; start++) {
+    is_comment = !strchr("\r\n", text[start]) && (is_comment || has_at(contents, start, "//"));
+    if (!is_comment && !strchr(" \t\r\n", text[start])) break;
+  }
+  return start;
+}
+
+static const char *foreign_advice(mr_bytes contents) {
+  const char *text = contents.data;
+  size_t start = skip_blanks_and_comments(contents);
+  if (start == contents.size) return start && memchr(text, '/', start) ? NULL : "the file is empty";
   for (size_t i = 0; i < MR_COUNT_OF(foreign_formats); i++) {
     if (has_at(contents, start, foreign_formats[i].start)) return foreign_formats[i].advice;
   }
@@ -78,6 +90,11 @@ static mr_status read_any_format(mr_arena *arena, mr_bytes contents, mr_read_opt
                                  mr_module **out_module) {
   const char *name = options.file_name ? options.file_name : "<program>";
   *out_module = NULL;
+  if (contents.size > MR_MAX_PROGRAM_BYTES) {
+    return mr_status_create(MR_INVALID_ARGUMENT,
+                            "%s: a program may have at most 16 GiB; pass its weights as arguments",
+                            name);
+  }
   if (mr_is_bytecode(contents)) {
     return mr_status_add_context(mr_read_bytecode(arena, contents, out_module), "%s", name);
   }
@@ -122,7 +139,9 @@ mr_status mr_read_program(mr_arena *arena, mr_bytes contents, mr_read_options op
 }
 
 const char *mr_argument_name(const mr_function *function, int index) {
-  const char *name = mr_get_text(function->argument_attributes.items[index], "jax.arg_info", NULL);
+  const mr_attribute *attributes = function->argument_attributes.items[index];
+  const char *name = mr_get_text(attributes, "jax.arg_info", NULL);
+  if (!name) name = mr_get_text(attributes, "jax.global_constant", NULL);
   if (name) return name;
   const mr_location *location = function->body->arguments.items[index]->location;
   return location && location->kind == MR_LOCATION_NAME ? location->text : NULL;

@@ -159,6 +159,8 @@ mr_status mr_type_mismatch(mr_array_type expected, const char *expected_text,
     cure = "; NumPy makes float64 by default, so convert it with .astype('float32')";
   } else if (expected.element == MR_I32 && actual.element == MR_I64) {
     cure = "; NumPy makes int64 by default, so convert it with .astype('int32')";
+  } else if (expected.element != actual.element) {
+    cure = "; nothing is converted for you, so change the array's type or export for that type";
   }
   return mr_status_create(MR_INVALID_ARGUMENT, "expected %s, got %s%s",
                           expected_text ? expected_text : MR_TYPE_TEXT(expected),

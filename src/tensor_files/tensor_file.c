@@ -15,7 +15,8 @@ static mr_status explain_unknown_format(mr_bytes bytes) {
   const unsigned char *start = bytes.data;
   const char *cause = "this is not an .npy, .npz or safetensors file";
   if (bytes.size == 0) cause = "the file is empty";
-  if (bytes.size > 1 && start[0] == 0x80 && start[1] <= 5) cause = "this is a Python pickle";
+  bool is_binary_pickle = bytes.size > 1 && start[0] == 0x80 && start[1] <= 5;
+  if (is_binary_pickle || starts_with(bytes, "cnumpy")) cause = "this is a Python pickle";
   if (starts_with(bytes, "\x89HDF")) cause = "this is an HDF5 file";
   if (starts_with(bytes, "\x1f\x8b")) return mr_malformed("this is compressed; run gunzip on it");
   return mr_malformed("%s; save the arrays with numpy.save, numpy.savez or safetensors", cause);

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/spelling.h"
 
 #define X86_V2 "+cx16,+sahf,+popcnt,+sse3,+ssse3,+sse4.1,+sse4.2"
 #define X86_V3 X86_V2 ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
@@ -177,8 +178,8 @@ mr_status mr_find_cpu_target(const char *triple, const char *cpu,
     }
     append_name(names, sizeof names, target->cpu);
   }
-  return mr_status_create(MR_INVALID_ARGUMENT, "unknown CPU '%s' for %s; there are %s", cpu,
-                          standard, names);
+  return mr_status_create(MR_INVALID_ARGUMENT, "unknown CPU '%s' for %s%s; there are %s", cpu,
+                          standard, mr_suggest(cpu, names).text, names);
 }
 
 static bool is_enabled(const char *list, const char *name) {

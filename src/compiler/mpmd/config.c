@@ -4,10 +4,14 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/spelling.h"
 #include "compiler/mpmd/graph/settings.h"
 #include "compiler/mpmd/schedules/schedule.h"
 
 #define AUTOMATIC_PREFIX "auto:"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+enum { LARGEST_CONFIGURATION = 64 << 20 };
 
 typedef struct owned_config {
   mr_pipeline_config config;
@@ -31,8 +35,8 @@ static mr_status check_keys(mr_arena *arena, json_t *json, const char *keys) {
   json_t *value = NULL;
   json_object_foreach(json, key, value) {
     if (!strchr(key, ' ') && strstr(keys, mr_arena_format(arena, " %s ", key))) continue;
-    return mr_status_create(MR_INVALID_ARGUMENT, "unknown key '%s'; the keys are:%.*s", key,
-                            (int)strlen(keys) - 1, keys);
+    return mr_status_create(MR_INVALID_ARGUMENT, "unknown key '%s'%s; the keys are:%.*s", key,
+                            mr_suggest(key, keys).text, (int)strlen(keys) - 1, keys);
   }
   return MR_OK;
 }
@@ -219,9 +223,8 @@ static mr_status read_object(mr_arena *arena, json_t *json, mr_pipeline_config *
                    config->schedule_rule_count);
 }
 
-static bool is_automatic(const char *text, size_t size) {
-  size_t length = strlen(AUTOMATIC_PREFIX);
-  return size >= length && memcmp(text, AUTOMATIC_PREFIX, length) == 0;
+static bool starts_with(mr_bytes text, const char *start) {
+  return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
 }
 
 static mr_status read_automatic(mr_bytes bytes, mr_pipeline_config *config) {
@@ -239,6 +242,23 @@ static void release_json(void *json) {
   json_decref((json_t *)json);
 }
 
+static mr_status parse_json(mr_arena *arena, mr_bytes text, json_t **out_json) {
+  if (text.size > LARGEST_CONFIGURATION) return expected("a configuration of at most 64 MiB");
+  if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "this text is in UTF-16; save it as UTF-8");
+  }
+  size_t start = starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+  json_error_t error;
+  *out_json = json_loadb((const char *)text.data + start, text.size - start, JSON_REJECT_DUPLICATES,
+                         &error);
+  if (!*out_json) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "line %d, column %d: not valid JSON: %s",
+                            error.line, error.column, error.text);
+  }
+  mr_arena_defer(arena, release_json, *out_json);
+  return MR_OK;
+}
+
 typedef struct reading {
   mr_arena *arena;
   mr_bytes text;
@@ -252,17 +272,11 @@ static mr_status read_guarded(void *state) {
   *request->owned = (owned_config){.config.size = sizeof(mr_pipeline_config), .arena = arena};
   mr_pipeline_config *config = &request->owned->config;
   mr_arena *scratch = mr_arena_create_child(arena);
-  if (is_automatic(request->text.data, request->text.size)) {
+  if (starts_with(request->text, AUTOMATIC_PREFIX)) {
     MR_TRY(read_automatic(request->text, config));
   } else {
-    json_error_t error;
-    json_t *json =
-        json_loadb(request->text.data, request->text.size, JSON_REJECT_DUPLICATES, &error);
-    if (!json) {
-      return mr_status_create(MR_INVALID_ARGUMENT, "line %d, column %d: not valid JSON: %s",
-                              error.line, error.column, error.text);
-    }
-    mr_arena_defer(scratch, release_json, json);
+    json_t *json = NULL;
+    MR_TRY(parse_json(scratch, request->text, &json));
     MR_TRY(read_object(arena, json, config));
   }
   mr_pipeline_settings settings;
@@ -287,7 +301,7 @@ mr_status mr_pipeline_config_read(const char *text, size_t size, const mr_alloca
 mr_status mr_pipeline_config_read_file(const char *path, const mr_allocator *allocator,
                                        mr_pipeline_config **out_config) {
   mr_file file = {0};
-  bool is_text = is_automatic(path, strlen(path));
+  bool is_text = starts_with((mr_bytes){path, strlen(path)}, AUTOMATIC_PREFIX);
   if (!is_text) MR_TRY(mr_file_read(allocator, path, &file));
   mr_status status = mr_pipeline_config_read(
       is_text ? path : file.data, is_text ? strlen(path) : file.size, allocator, out_config);

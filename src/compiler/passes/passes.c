@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/spelling.h"
 #include "compiler/passes/collectives/lower.h"
 #include "compiler/passes/linear_algebra/lower.h"
 #include "compiler/passes/products/lower.h"
@@ -142,8 +143,9 @@ static mr_status refuse_pass(mr_arena *arena, const char *name, size_t length) {
   for (size_t i = 0; i < MR_COUNT_OF(passes); i++) {
     mr_write_format(&known, "%s%s", i ? ", " : "", passes[i].name);
   }
-  return mr_status_create(MR_INVALID_ARGUMENT, "unknown pass '%.*s'; the passes are %s",
-                          (int)length, name, mr_writer_text(&known));
+  const char *word = mr_arena_copy_text(arena, name, length);
+  return mr_status_create(MR_INVALID_ARGUMENT, "unknown pass '%s'%s; the passes are %s", word,
+                          mr_suggest(word, known.data).text, known.data);
 }
 
 mr_status mr_run_passes(mr_module *module, const char *names) {

@@ -172,6 +172,7 @@ static mr_op *read_signature(reader *r, mr_stream *stream, const value_range *ra
   for (int i = 0; i < operand_count; i++) operands[i] = take_value(stream, range);
   if (parts & MR_HAS_SUCCESSORS) mr_stream_fail(stream, "a StableHLO region has only one block");
   if (parts & MR_HAS_USE_ORDERS) skip_use_orders(stream, result_count);
+  if (r->module->op_count >= MR_MAX_OPS) mr_stream_fail(stream, MR_TOO_MANY_OPS);
   mr_op *op = mr_op_create(r->module, kind->opcode, operand_count, operands, result_count, types);
   op->name = kind->name;
   return op;

@@ -7,6 +7,9 @@
 
 #define MR_MAX_NESTING 200          // Of regions, attributes and types.
 #define MR_MAX_LOCATION_DEPTH 1000  // Call sites nest as deeply as the exporter's stack.
+#define MR_MAX_PROGRAM_BYTES ((size_t)16 << 30)
+#define MR_MAX_OPS 1000000
+#define MR_TOO_MANY_OPS "a program may have at most 1,000,000 ops; write repeated parts as a loop"
 #define MR_MAX_TENSOR_BYTES ((int64_t)1 << 56)
 
 // Why a tensor type is refused, or NULL.

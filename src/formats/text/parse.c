@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/common/assemble.h"
+#include "formats/common/limits.h"
 #include "formats/text.h"
 #include "formats/text/aliases.h"
 #include "formats/text/parse_forms.h"
@@ -130,6 +131,7 @@ static void parse_op(mr_parser *parser, mr_block *block) {
   mr_scanner *scanner = parser->scanner;
   result_groups groups = parse_result_names(scanner);
   mr_draft draft = {.place = mr_scan_here(scanner), .location = mr_location_of_cursor(scanner)};
+  if (parser->module->op_count >= MR_MAX_OPS) mr_scan_fail(scanner, draft.place, MR_TOO_MANY_OPS);
   parse_named_op(parser, &draft);
 
   mr_op *op = mr_op_create(parser->module, draft.opcode, draft.operands.count, draft.operands.items,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/spelling.h"
 #include "runtime/types.h"
 
 enum { MOST_AUTOMATIC_STAGES = 4096 };
@@ -32,8 +33,8 @@ mr_status mr_find_pipeline_switch(mr_arena *arena, const char *name,
     }
     mr_write_format(&known, "%s%s", i ? ", " : "", switch_names[i]);
   }
-  return mr_status_create(MR_INVALID_ARGUMENT, "unknown option '%s'; the options are %s", name,
-                          mr_writer_text(&known));
+  return mr_status_create(MR_INVALID_ARGUMENT, "unknown option '%s'%s; the options are %s", name,
+                          mr_suggest(bare, known.data).text, mr_writer_text(&known));
 }
 
 static mr_status read_switches(mr_arena *arena, mr_pipeline_settings *settings) {

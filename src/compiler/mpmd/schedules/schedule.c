@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "base/map.h"
+#include "base/spelling.h"
 #include "compiler/mpmd/schedules/table.h"
 
 static bool is_same_name(const char *a, const char *b) {
@@ -31,8 +32,8 @@ mr_status mr_schedule_find(const char *name, const mr_schedule **out_schedule) {
     (void)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
                    mr_schedule_table[i].name);
   }
-  return mr_status_create(MR_INVALID_ARGUMENT, "unknown schedule '%s'; the schedules are %s", name,
-                          names);
+  return mr_status_create(MR_INVALID_ARGUMENT, "unknown schedule '%s'%s; the schedules are %s",
+                          name, mr_suggest(name, names).text, names);
 }
 
 const char *mr_schedule_name(const mr_schedule *schedule) {
