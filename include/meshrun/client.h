@@ -19,7 +19,7 @@ typedef struct mr_topology {
 typedef struct mr_client_options {
   size_t size;
   const char *backend;  // "cpu", which is the default, "pjrt:PATH" or "remote:URL".
-  int device_count;     // By default 1.
+  int device_count;     // Of all the processes together. By default, and at least, one for each.
   int thread_count;     // By default, the CPUs that this process may use.
   // Calls return before they have run, and report through the events of their results.
   bool is_asynchronous;
@@ -35,6 +35,8 @@ typedef struct mr_client_options {
   const mr_topology *topology;
   const mr_option *backend_options;
   size_t backend_option_count;
+  bool is_local;        // Keeps to this process, even under an MPI launcher.
+  mr_cluster *cluster;  // The ranks to span (cluster.h). By default, those of the launcher.
 } mr_client_options;
 
 MR_API mr_status mr_client_create(const mr_client_options *options, mr_client **out_client);

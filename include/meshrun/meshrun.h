@@ -6,6 +6,7 @@
 #include "meshrun/array.h"
 #include "meshrun/check.h"
 #include "meshrun/client.h"
+#include "meshrun/cluster.h"
 #include "meshrun/compile.h"
 #include "meshrun/coordination.h"
 #include "meshrun/cost.h"

@@ -47,6 +47,11 @@ static const char *entry_path(const mr_compilation *compilation) {
                                      client->platform_version, image->source.name);
   uint64_t key = mr_hash_combine(mr_hash_bytes(text, strlen(text)),
                                  client->compiler.vtable->identify_target(client));
+  if (client->cluster) {
+    // Which fragments of a pipeline are compiled depends on the rank's devices.
+    key = mr_hash_combine(key, (uint64_t)client->addressable_devices.items[0]->id);
+    key = mr_hash_combine(key, (uint64_t)client->addressable_devices.count);
+  }
   dl_iterate_phdr(hash_notes, &key);
   return mr_arena_format(compilation->scratch, "%s/%0*" PRIx64 ENTRY_ENDING,
                          client->cache_directory, KEY_DIGITS, key);

@@ -129,6 +129,26 @@ static void copy_bound_program(mr_arena *arena, const mr_image *bound, mr_device
   mr_archive_read(arena, cost, 0, true, mr_cost_fields, out_cost);
 }
 
+static bool is_mesh_here(const mr_compilation *compilation, const mr_plan_mesh *mesh) {
+  const int *ids = compilation->image->options.device_ids;
+  for (int i = 0; i < mesh->devices.count; i++) {
+    const mr_device *device = mr_client_device(compilation->client, ids[mesh->devices.items[i]]);
+    if (device && mr_device_is_addressable(device)) return true;
+  }
+  return false;
+}
+
+// A rank compiles only what its own devices call.
+static void leave_out_programs(const mr_compilation *compilation, const mr_plan *plan) {
+  for (int i = 0; i < plan->program_count; i++) plan->programs[i].is_left_out = true;
+  for (const mr_plan_mesh *mesh = plan->meshes; mesh < plan->meshes + plan->mesh_count; mesh++) {
+    if (!is_mesh_here(compilation, mesh)) continue;
+    for (const mr_step *step = mesh->steps; step < mesh->steps + mesh->step_count; step++) {
+      if (step->kind == MR_STEP_CALL) plan->programs[step->program].is_left_out = false;
+    }
+  }
+}
+
 // The back end sees an image whose options are the fragment's.
 static mr_status compile_program(mr_compilation *compilation, const mr_lowering *lowering,
                                  int index, mr_cost *out_cost) {
@@ -149,6 +169,11 @@ static mr_status compile_program(mr_compilation *compilation, const mr_lowering 
   // What was cut from around a bound call is not canonical yet.
   if (image->options.binding_count) MR_TRY(mr_canonicalize(module));
   *out_cost = mr_entry_cost(image->arena, module);
+  if (program->is_left_out) {
+    program->text = "// Compiled by the ranks that run it.\n";
+    mr_arena_destroy(arena);
+    return MR_OK;
+  }
 
   mr_compile_options whole = image->options;
   image->options.overrides = recipe->overrides;
@@ -221,6 +246,7 @@ mr_status mr_make_pipeline_plan(mr_compilation *compilation, mr_module *module, 
   image->signature = lowering.signature;
   image->plan = lowering.plan;
   MR_TRY(choose_devices(image, lowering.device_ids, lowering.plan.device_count));
+  if (compilation->client->cluster) leave_out_programs(compilation, &image->plan);
 
   mr_cost *costs = MR_NEW_ARRAY(compilation->scratch, mr_cost, lowering.recipes.count);
   for (int i = 0; i < lowering.recipes.count; i++) {

@@ -37,7 +37,7 @@ typedef struct creation {
 
 static mr_status create_guarded(void *state) {
   const creation *c = state;
-  mr_client_options options = {.size = sizeof options};
+  mr_client_options options = {.size = sizeof options, .is_local = true};
   for (size_t i = 0; i < c->call->num_options; i++)
     MR_TRY(read_option(&c->call->create_options[i], &options));
   PJRT_Client *client = MR_NEW(c->arena, PJRT_Client);

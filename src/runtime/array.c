@@ -50,7 +50,8 @@ mr_status mr_array_wrap(mr_array_type type, mr_buffer *const *buffers, int count
 mr_status mr_array_share(mr_array *array, mr_array **out_array) {
   mr_array *twin = NULL;
   MR_TRY(mr_array_allocate(array->client, array->type, array->sharding, array->shard_count, &twin));
-  mr_status status = MR_OK;
+  twin->is_joint = array->is_joint;
+  mr_status status = mr_array_check_live(array);
   for (int i = 0; !status && i < array->shard_count; i++) {
     mr_buffer *buffer = NULL;
     status = mr_array_get_buffer(array, i, &buffer);
@@ -61,7 +62,8 @@ mr_status mr_array_share(mr_array *array, mr_array **out_array) {
 }
 
 bool mr_array_is_sharded(const mr_array *array) {
-  return array->sharding && mr_sharding_device_count(array->sharding) > 1;
+  if (!array->sharding) return false;
+  return array->is_joint || !array->shard_count || mr_sharding_device_count(array->sharding) > 1;
 }
 
 int mr_array_find_shard(const mr_array *array, const mr_device *device, int guess) {
@@ -70,6 +72,17 @@ int mr_array_find_shard(const mr_array *array, const mr_device *device, int gues
     if (array->shards[shard].memory->device == device) return shard;
   }
   return -1;
+}
+
+static mr_status check_state(const mr_array *array, mr_array_state state) {
+  if (state == MR_ARRAY_LIVE) return MR_OK;
+  return mr_status_create(MR_FAILED_PRECONDITION, "the %s array has been %s",
+                          MR_TYPE_TEXT(array->type),
+                          state == MR_ARRAY_DONATED ? "donated" : "deleted");
+}
+
+mr_status mr_array_check_live(const mr_array *array) {
+  return check_state(array, array->state);
 }
 
 mr_status mr_array_get_buffer(mr_array *array, int shard, mr_buffer **out_buffer) {
@@ -81,10 +94,7 @@ mr_status mr_array_get_buffer(mr_array *array, int shard, mr_buffer **out_buffer
   mr_array_state state = array->state;
   if (state == MR_ARRAY_LIVE) *out_buffer = mr_buffer_retain(array->shards[shard].buffer);
   unlock(array);
-  if (state == MR_ARRAY_LIVE) return MR_OK;
-  return mr_status_create(MR_FAILED_PRECONDITION, "the %s array has been %s",
-                          MR_TYPE_TEXT(array->type),
-                          state == MR_ARRAY_DONATED ? "donated" : "deleted");
+  return check_state(array, state);
 }
 
 void mr_array_discard(mr_array *array, mr_array_state reason) {
@@ -106,6 +116,7 @@ void mr_array_replace_buffers(mr_array *array, const mr_array *donor) {
     array->shards[i].buffer = mr_buffer_retain(donor->shards[i].buffer);
     mr_buffer_release(old);
   }
+  array->is_joint = donor->is_joint;
   array->state = MR_ARRAY_LIVE;
   unlock(array);
 }

@@ -17,6 +17,7 @@ struct mr_array {
   mr_client *client;
   mr_array_type type;           // Of the whole array.
   const mr_sharding *sharding;  // Owned. NULL for an array that was made in one memory.
+  bool is_joint;                // Every rank has a handle on it, and they read it together.
   atomic_bool is_locked;        // Guards `state` and the shards' buffers, for a few instructions.
   _Atomic mr_array_state state;
   int shard_count;
@@ -29,6 +30,9 @@ mr_status mr_array_wrap(mr_array_type type, mr_buffer *const *buffers, int count
 
 // Gives a reference to one shard's buffer, or says what became of the array.
 mr_status mr_array_get_buffer(mr_array *array, int shard, mr_buffer **out_buffer);
+
+// MR_OK unless it has been deleted or donated.
+mr_status mr_array_check_live(const mr_array *array);
 
 // Drops the array's references to its buffers, unless it has done so before.
 void mr_array_discard(mr_array *array, mr_array_state reason);
@@ -49,7 +53,7 @@ mr_status mr_array_hand_over(mr_array *array, mr_status status, mr_array **out_a
 // Another handle on the same data.
 mr_status mr_array_share(mr_array *array, mr_array **out_array);
 
-// Whether it spans several devices, here or elsewhere.
+// Whether it spans several devices, or some process lacks its one shard.
 bool mr_array_is_sharded(const mr_array *array);
 
 // The index of the shard on `device`, which is sought from `guess` on, or -1.

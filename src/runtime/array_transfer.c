@@ -1,6 +1,7 @@
 // Moving an array's data to the host or to another memory. Data that is there already moves at
 // once; data that is still being computed moves on its device's transfer queue when it is ready.
 #include "base/allocator.h"
+#include "meshrun/cluster.h"
 #include "runtime/global_transfer.h"
 #include "runtime/types.h"
 
@@ -94,6 +95,20 @@ mr_status mr_array_to_host(mr_array *array, void *out_data, size_t size) {
   return status;
 }
 
+mr_status mr_array_gather(mr_array *array, int process_index, void *out_data, size_t size) {
+  const mr_client *client = array->client;
+  if (process_index < 0 || process_index >= client->topology.process_count) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "the client has %d processes, and no process %d",
+                            client->topology.process_count, process_index);
+  }
+  bool is_receiver = process_index == client->process_index;
+  if (!client->cluster || !array->sharding) {
+    return is_receiver ? mr_array_to_host(array, out_data, size) : MR_OK;
+  }
+  if (is_receiver) MR_TRY(check_download(array, out_data, size));
+  return mr_gather_sharded(array, is_receiver, out_data);
+}
+
 mr_status mr_array_to_host_async(mr_array *array, void *out_data, size_t size,
                                  mr_event **out_event) {
   transfer work = {.host_data = out_data};
@@ -133,7 +148,7 @@ static mr_status gather(mr_array *array, const mr_memory *memory, mr_copy_mode m
                         mr_array **out_array) {
   mr_sharding *sharding = NULL;
   MR_TRY(mr_memory_sharding(memory, &sharding));
-  mr_status status = mr_array_reshard(array, sharding, mode, out_array);
+  mr_status status = mr_reshard(array, sharding, mode, false, out_array);
   mr_sharding_release(sharding);
   return status;
 }

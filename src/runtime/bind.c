@@ -46,13 +46,15 @@ mr_status mr_launch_bind_array(mr_launch *launch, int argument, mr_array *array)
   int value = image->plan.arguments.items[argument];
   int device_count = device_count_of(launch, value);
   if (device_count == 1 && !array->sharding) {
-    return mr_launch_bind_argument(launch, argument, 0, array, 0);
+    bool is_here = mr_device_is_addressable(mr_launch_device(launch, value, 0));
+    return is_here ? mr_launch_bind_argument(launch, argument, 0, array, 0) : MR_OK;
   }
   // A token has no data, so any will do for all the devices.
   bool is_token = array->type.element == MR_TOKEN &&
                   image->signature.arguments[argument]->type.element == MR_TOKEN;
   bool is_portable = image->options.is_portable && !mr_array_is_sharded(array);
   mr_status status = is_token || is_portable ? MR_OK : check_layout(launch, argument, array);
+  if (!status && !array->shard_count) status = mr_array_check_live(array);
   if (status) return mr_name_argument(status, &image->signature, argument);
 
   for (int position = 0; position < device_count; position++) {
@@ -85,6 +87,7 @@ mr_status mr_launch_make_array(mr_launch *launch, int result, mr_array **out_arr
   int size = mr_mesh_size(sharding->mesh);
   MR_TRY(mr_array_allocate(launch->client, image->signature.results[result]->type, sharding, size,
                            out_array));
+  (*out_array)->is_joint = launch->executable->is_joint;
   for (int i = 0; i < size; i++) {
     int position = find_position(launch, value, mr_mesh_device_id(sharding->mesh, i), i);
     if (!mr_device_is_addressable(mr_launch_device(launch, value, position))) continue;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/cluster.h"
 #include "runtime/types.h"
 
 #define DEFAULT_CACHE_LIMIT ((size_t)1 << 30)
@@ -58,6 +59,24 @@ static void destroy_pool(void *pool) {
   mr_thread_pool_destroy(pool);
 }
 
+static void release_cluster(void *state) {
+  mr_cluster *cluster = state;
+  cluster->vtable->release(cluster);
+}
+
+// The ranks on one machine share out its CPUs.
+static void span_cluster(mr_client *client, mr_client_options *options) {
+  mr_cluster *cluster = options->cluster;
+  cluster->vtable->retain(cluster);
+  mr_arena_defer(client->arena, release_cluster, cluster);
+  client->cluster = cluster;
+  client->process_index = cluster->process_index;
+  client->topology.process_count = cluster->process_count;
+  client->core_count /= cluster->neighbour_count;
+  if (options->thread_count) return;
+  options->thread_count = (int)mr_max(mr_default_thread_count() / cluster->neighbour_count, 1);
+}
+
 static mr_status open_guarded(void *state) {
   opening *request = state;
   const mr_client_options *options = &request->options;
@@ -79,6 +98,7 @@ static mr_status open_guarded(void *state) {
     client->cache_directory = mr_copy_optional_text(client->arena, options->cache_directory);
   }
   MR_TRY(configure_log(&client->logger, options));
+  if (options->cluster) span_cluster(client, &request->options);
   MR_TRY(mr_thread_pool_create(client->allocator, options->thread_count, &client->pool));
   mr_arena_defer(client->arena, destroy_pool, client->pool);
 

@@ -61,6 +61,7 @@ struct mr_client {
   atomic_int pending_run_count;  // Those from which the back end returned early.
   bool is_asynchronous;
   bool is_compile_only;
+  mr_cluster *cluster;          // NULL unless the devices span the ranks of an MPI job.
   const char *cache_directory;  // Or NULL.
   size_t cache_limit;
 

@@ -116,11 +116,20 @@ mr_device *mr_executable_device(const mr_executable *executable, int index) {
   return exists ? executable->devices[index] : NULL;
 }
 
+static mr_status check_whole(const mr_plan *plan) {
+  for (int i = 0; i < plan->program_count; i++) {
+    MR_TRY(mr_device_program_check_compiled(&plan->programs[i]));
+  }
+  return MR_OK;
+}
+
 mr_status mr_executable_serialize(const mr_executable *executable, mr_blob *out_bytes) {
+  MR_TRY(check_whole(&executable->image->plan));
   return mr_image_serialize(executable->image, out_bytes);
 }
 
 mr_status mr_executable_save(const mr_executable *executable, const char *path) {
+  MR_TRY(check_whole(&executable->image->plan));
   return mr_image_save(executable->image, path);
 }
 

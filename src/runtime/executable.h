@@ -34,10 +34,11 @@ struct mr_executable {
   const mr_sharding **shardings;  // The arguments' and then the results'. NULL while symbolic.
   mr_client *client;  // NULL unless it is loaded. The rest then is empty, but for the mutex.
   mr_device **devices;
+  bool is_joint;  // Its devices are in several ranks of an MPI job.
   mr_direct_call direct;
   void **loaded;  // For each mesh, the back end's handle on each program that the mesh calls.
   MR_LIST(mr_lane) lanes;
-  mr_thread_pool **pools;  // For each device, its share of the threads. NULL with a single lane.
+  mr_thread_pool **pools;           // For each device, its share of the threads. Or NULL.
   const mr_sharding **reshardings;  // The source's and the target's, for each of the plan's.
   // A call in flight has a slot for each shard of each value. These are each value's first.
   int *first_slots;

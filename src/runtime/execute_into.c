@@ -71,9 +71,7 @@ static mr_status check_target(mr_array *const *targets, int index, const mr_para
     if (targets[earlier] != target) continue;
     return mr_status_create(MR_INVALID_ARGUMENT, "the array is result %d too", earlier);
   }
-  mr_buffer *buffer = NULL;
-  MR_TRY(mr_array_get_buffer(target, 0, &buffer));
-  mr_buffer_release(buffer);
+  MR_TRY(mr_array_check_live(target));
   return mr_parameter_check_type(result, target->type);
 }
 
@@ -200,12 +198,13 @@ static mr_status execute_through_arrays(mr_executable *executable, const void *c
   const mr_plan *plan = &executable->image->plan;
   for (int i = 0; i < signature->argument_count; i++) {
     const mr_plan_value *value = &plan->values[plan->arguments.items[i]];
-    if (plan->meshes[value->mesh].devices.count > 1) {
+    mr_indices mesh = plan->meshes[value->mesh].devices;
+    const mr_device *device = executable->devices[mesh.items[0]];
+    if (mesh.count > 1 || !mr_device_is_addressable(device)) {
       MR_TRY(mr_array_from_host_sharded(executable->client, executable->shardings[i],
                                         signature->arguments[i]->type, arguments[i], &arrays[i]));
       continue;
     }
-    const mr_device *device = executable->devices[plan->meshes[value->mesh].devices.items[0]];
     mr_memory *memory = NULL;
     MR_TRY(mr_device_find_memory(device, value->memory_kind, &memory));
     MR_TRY(mr_array_borrow(memory, signature->arguments[i]->type, arguments[i], NULL, NULL,

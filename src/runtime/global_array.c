@@ -20,12 +20,23 @@ mr_status mr_sharding_find_memory(const mr_client *client, const mr_sharding *sh
   return mr_device_find_memory(device, mr_sharding_memory_kind(sharding), out_memory);
 }
 
+static bool spans_ranks(const mr_client *client, const mr_mesh *mesh) {
+  const mr_device *first = mr_client_device(client, mr_mesh_device_id(mesh, 0));
+  for (int position = 1; first && position < mr_mesh_size(mesh); position++) {
+    const mr_device *device = mr_client_device(client, mr_mesh_device_id(mesh, position));
+    if (device && device->process_index != first->process_index) return true;
+  }
+  return false;
+}
+
 mr_status mr_array_begin_sharded(mr_client *client, mr_array_type type, const mr_sharding *sharding,
                                  mr_array **out_array) {
   if (!sharding) return mr_status_create(MR_INVALID_ARGUMENT, "the sharding for an array is NULL");
   MR_TRY(mr_array_type_check(type));
   MR_TRY(mr_sharding_check_type(sharding, type));
-  return mr_array_allocate(client, type, sharding, mr_mesh_size(sharding->mesh), out_array);
+  MR_TRY(mr_array_allocate(client, type, sharding, mr_mesh_size(sharding->mesh), out_array));
+  (*out_array)->is_joint = client->cluster && spans_ranks(client, sharding->mesh);
+  return MR_OK;
 }
 
 mr_status mr_array_add_empty_shard(mr_array *array, mr_memory *memory, int position) {

@@ -1,6 +1,7 @@
 #include "runtime/global_transfer.h"
 
 #include "base/allocator.h"
+#include "runtime/cluster.h"
 #include "runtime/reshard.h"
 
 // It owns a reference to all that it names.
@@ -12,12 +13,20 @@ typedef struct movement {
   void *host_data;
   mr_event *source_ready;
   mr_event *done;
-  mr_buffer **buffers;  // The source's, by position.
+  mr_buffer **buffers;  // The source's, by position. Those from other processes are owned.
   bool is_fresh[];      // For each of the target's shards.
 } movement;
 
+static void release_fetched(movement *work) {
+  const mr_array *source = work->source;
+  if (!work->buffers || !source->client->cluster) return;
+  for (int i = 0; i < source->shard_count; i++) work->buffers[source->shards[i].position] = NULL;
+  for (int i = 0; i < mr_mesh_size(work->sharding->mesh); i++) mr_buffer_release(work->buffers[i]);
+}
+
 static void destroy_movement(movement *work) {
   mr_client *client = mr_client_retain(work->source->client);
+  release_fetched(work);
   mr_array_destroy(work->source);
   mr_array_destroy(work->target);
   mr_sharding_release(work->sharding);
@@ -135,11 +144,31 @@ static mr_status move_now(movement *work) {
   return status;
 }
 
+// Takes `work` if it fails.
+static mr_status fetch_shards(movement *work, bool wants_nothing) {
+  mr_cluster *cluster = work->source->client->cluster;
+  mr_shard_request request = {work->source, work->target, wants_nothing, work->buffers};
+  mr_status status = cluster->vtable->fetch_shards(cluster, &request);
+  if (status) destroy_movement(work);
+  return status;
+}
+
 mr_status mr_download_sharded(mr_array *array, void *out_data, mr_event **out_event) {
   movement *work = NULL;
   MR_TRY(create_movement(array, 0, &work));
   work->host_data = out_data;
+  if (array->is_joint) MR_TRY(fetch_shards(work, false));
   return out_event ? start_movement(work, out_event) : move_now(work);
+}
+
+mr_status mr_gather_sharded(mr_array *array, bool is_receiver, void *out_data) {
+  movement *work = NULL;
+  MR_TRY(create_movement(array, 0, &work));
+  work->host_data = out_data;
+  MR_TRY(fetch_shards(work, !is_receiver));
+  if (is_receiver) return move_now(work);
+  destroy_movement(work);
+  return MR_OK;
 }
 
 static mr_status choose_shards(movement *work, mr_array *target, mr_copy_mode mode) {
@@ -167,21 +196,30 @@ static mr_status fill_resharded(mr_array *array, mr_array *target, mr_copy_mode 
     destroy_movement(work);
     return status;
   }
-  if (mr_event_has_succeeded(work->source_ready)) return move_now(work);
+  // A target of this rank's own may differ from the others', so it cannot decide who takes part.
+  bool is_in_place = target->is_joint && mr_sharding_equivalent(work->sharding, target->sharding);
+  if (array->is_joint && !is_in_place) MR_TRY(fetch_shards(work, false));
+  if (!array->shard_count || mr_event_has_succeeded(work->source_ready)) return move_now(work);
   mr_event *done = NULL;
   status = start_movement(work, &done);
   mr_event_release(done);
   return status;
 }
 
-mr_status mr_array_reshard(mr_array *array, const mr_sharding *sharding, mr_copy_mode mode,
-                           mr_array **out_array) {
+mr_status mr_reshard(mr_array *array, const mr_sharding *sharding, mr_copy_mode mode,
+                     bool stays_joint, mr_array **out_array) {
   if ((unsigned)mode > MR_COPY_DONATE) {
     return mr_status_create(MR_INVALID_ARGUMENT, "%d is not a way to copy", (int)mode);
   }
   mr_array *target = NULL;
   MR_TRY(mr_array_begin_sharded(array->client, array->type, sharding, &target));
+  target->is_joint |= stays_joint && array->is_joint;
   MR_TRY(mr_array_hand_over(target, fill_resharded(array, target, mode), out_array));
   if (mode == MR_COPY_DONATE) mr_array_discard(array, MR_ARRAY_DONATED);
   return MR_OK;
+}
+
+mr_status mr_array_reshard(mr_array *array, const mr_sharding *sharding, mr_copy_mode mode,
+                           mr_array **out_array) {
+  return mr_reshard(array, sharding, mode, true, out_array);
 }

@@ -8,4 +8,11 @@
 // Blocks if `out_event` is NULL. `out_data` has room for the whole array.
 mr_status mr_download_sharded(mr_array *array, void *out_data, mr_event **out_event);
 
+// For a client that spans ranks. All of them call it.
+mr_status mr_gather_sharded(mr_array *array, bool is_receiver, void *out_data);
+
+// mr_array_reshard. Without `stays_joint`, each rank names a target among its own devices.
+mr_status mr_reshard(mr_array *array, const mr_sharding *sharding, mr_copy_mode mode,
+                     bool stays_joint, mr_array **out_array);
+
 #endif

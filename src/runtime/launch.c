@@ -5,6 +5,7 @@
 #include "base/allocator.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "runtime/cluster.h"
 #include "runtime/shared_memory/transport.h"
 #include "runtime/stream.h"
 #include "runtime/types.h"
@@ -63,7 +64,11 @@ static mr_status choose_devices(mr_launch *launch, mr_device *device, bool is_ex
                             "the executable is bound to its devices; compile it with is_portable "
                             "to choose one for each call");
   }
-  if (executable->lanes.count == 0) return mr_device_check_usable(executable->devices[0]);
+  // A rank may have no part in a program for several devices.
+  bool may_be_idle = launch->client->cluster && executable->image->plan.device_count > 1;
+  if (executable->lanes.count == 0 && !may_be_idle) {
+    return mr_device_check_usable(executable->devices[0]);
+  }
 
   for (int i = 0; i < executable->lanes.count; i++) {
     mr_lane_job *job = &launch->lanes[i];
@@ -83,7 +88,10 @@ static mr_status choose_queue(mr_launch *launch, const mr_stream *stream) {
   if (stream) {
     launch->queue = stream->queue;
   } else if (launch->client->is_asynchronous) {
-    launch->queue = launch->lanes[0].devices[0]->call_queue;
+    const mr_device *first = launch->executable->lanes.count
+                                 ? launch->lanes[0].devices[0]
+                                 : mr_client_addressable_device(launch->client, 0);
+    launch->queue = first->call_queue;
   }
   return launch->queue ? mr_queue_start(launch->queue) : MR_OK;
 }
@@ -96,7 +104,7 @@ static mr_status arrange_stopping(mr_launch *launch, const mr_execute_options *o
   launch->cancellation = mr_cancellation_retain(options->cancellation);
   launch->stop = &launch->own_stop;
   if (timeout == 0 && !launch->cancellation) return MR_OK;
-  if (timeout == 0 && launch->executable->lanes.count == 1) {
+  if (timeout == 0 && launch->executable->lanes.count == 1 && !launch->executable->is_joint) {
     launch->stop = &launch->cancellation->stop;
     return MR_OK;
   }
@@ -109,13 +117,17 @@ static mr_status arrange_stopping(mr_launch *launch, const mr_execute_options *o
 static mr_status arrange_meeting(mr_launch *launch) {
   const mr_client *client = launch->client;
   int lane_count = launch->executable->lanes.count;
-  if (lane_count == 1 || client->backend->runs_whole_meshes) return MR_OK;
-  mr_rendezvous_options options = {.allocator = client->allocator,
-                                   .vtable = &mr_shared_memory_transport,
-                                   .stop = launch->stop,
-                                   .running_count = lane_count,
-                                   .thread_limit = mr_thread_pool_size(client->pool),
-                                   .core_count = client->core_count};
+  bool is_joint = launch->executable->is_joint;
+  if (is_joint) MR_TRY(client->cluster->vtable->admit(launch));
+  if ((lane_count <= 1 && !is_joint) || client->backend->runs_whole_meshes) return MR_OK;
+  mr_rendezvous_options options = {
+      .allocator = client->allocator,
+      .vtable = is_joint ? client->cluster->vtable->transport : &mr_shared_memory_transport,
+      .launch = launch,
+      .stop = launch->stop,
+      .running_count = lane_count,
+      .thread_limit = mr_thread_pool_size(client->pool),
+      .core_count = client->core_count};
   launch->rendezvous = mr_rendezvous_create(&launch->executable->image->plan, &options);
   return launch->rendezvous ? MR_OK : mr_status_out_of_memory();
 }
@@ -171,6 +183,7 @@ void mr_launch_destroy(mr_launch *launch) {
   release_buffers(launch);
   release_events(allocator, launch->device_events, called->image->plan.device_count);
   mr_rendezvous_destroy(launch->rendezvous);
+  if (launch->crossing) launch->client->cluster->vtable->discard(launch);
   mr_cancellation_destroy(launch->cancellation);
   mr_event_release(launch->after);
   mr_event_release(launch->done);

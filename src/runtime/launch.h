@@ -23,6 +23,7 @@ typedef struct mr_slot {
   atomic_bool is_defined;
   // The rest is for transfers: see plan_transfers.h.
   atomic_bool is_awaited;   // By a lane that sleeps.
+  bool is_expected;         // From another rank, and MPI has been given its buffer.
   bool is_lent;             // Another slot may hold the buffer too.
   bool is_guest;            // The buffer is another memory's.
   atomic_int reader_count;  // On an offer's first slot, the devices that are done with it.
@@ -60,6 +61,7 @@ struct mr_launch {
   mr_slot *slots;
   mr_lane_job *lanes;
   struct mr_rendezvous *rendezvous;  // Where several lanes each run one device. Or NULL.
+  struct mr_crossing *crossing;      // What a joint launch has under way with other ranks. Or NULL.
   // The launch itself, and the runs that the back end has yet to finish. The last completes `done`.
   atomic_int unfinished;
   atomic_bool has_pending_runs;  // Or has had.

@@ -34,7 +34,8 @@ static mr_status check_code(mr_client *client, const mr_image *image) {
                             image->release);
   }
   for (int i = 0; backend->check && i < image->plan.program_count; i++) {
-    MR_TRY(backend->check(client, &image->plan.programs[i]));
+    const mr_device_program *program = &image->plan.programs[i];
+    if (!program->is_left_out) MR_TRY(backend->check(client, program));
   }
   return MR_OK;
 }
@@ -99,6 +100,7 @@ static mr_status load_mesh(mr_executable *executable, int index) {
   void **loaded = executable->loaded + (size_t)index * plan->program_count;
   for (const mr_step *step = mesh->steps; step < mesh->steps + mesh->step_count; step++) {
     if (step->kind != MR_STEP_CALL || loaded[step->program]) continue;
+    MR_TRY(mr_device_program_check_compiled(&plan->programs[step->program]));
     executable->widest_call =
         (int)mr_max(executable->widest_call, step->inputs.count + step->outputs.count);
     MR_TRY(client->backend->load(client, &plan->programs[step->program], devices, device_count,
@@ -135,9 +137,10 @@ static void find_direct_call(mr_executable *executable) {
 
 static mr_status share_threads(mr_executable *executable) {
   int device_count = executable->image->plan.device_count;
-  if (executable->lanes.count <= 1) return MR_OK;
+  if (executable->lanes.count <= 1 && !executable->is_joint) return MR_OK;
   executable->pools = MR_NEW_ARRAY(executable->arena, mr_thread_pool *, device_count);
   for (int i = 0; i < device_count; i++) {
+    if (!mr_device_is_addressable(executable->devices[i])) continue;
     MR_TRY(mr_device_thread_share(executable->devices[i], executable->lanes.count,
                                   &executable->pools[i]));
   }
@@ -152,6 +155,10 @@ static mr_status load_plan(mr_executable *executable, const int *device_ids) {
   int device_count = (int)mr_min(plan->device_count, executable->client->devices.count);
   executable->devices = MR_NEW_ARRAY(arena, mr_device *, device_count);
   MR_TRY(find_devices(executable->client, image, device_ids, executable->devices));
+  for (int i = 1; executable->client->cluster && i < device_count; i++) {
+    int process = executable->devices[i]->process_index;
+    executable->is_joint |= process != executable->devices[0]->process_index;
+  }
   if (image->signature.is_symbolic) {
     executable->specializations = MR_NEW_ARRAY(arena, mr_executable *, MR_SPECIALIZATION_LIMIT);
     return MR_OK;

@@ -31,6 +31,7 @@ typedef struct mr_device_program {
   int64_t constant_bytes;
   int64_t temporary_bytes;
   mr_partitioning partitioning;
+  bool is_left_out;  // Only other ranks run it, so it has no code here.
 } mr_device_program;
 
 typedef struct mr_plan_value {
@@ -95,6 +96,8 @@ static inline bool mr_step_keeps(const mr_step *step, int value) {
   }
   return false;
 }
+
+mr_status mr_device_program_check_compiled(const mr_device_program *program);
 
 // Checks that every index is in range and every list of the right length.
 mr_status mr_plan_check(const mr_plan *plan);

@@ -1,6 +1,7 @@
 #include "runtime/plan_transfers.h"
 
 #include "base/allocator.h"
+#include "runtime/cluster.h"
 #include "runtime/plan_report.h"
 #include "runtime/reshard.h"
 #include "runtime/types.h"
@@ -93,6 +94,14 @@ static mr_status start_copy(mr_launch *launch, const mr_step *step, mr_buffer *s
   return MR_OK;
 }
 
+static const mr_cluster_vtable *cluster_of(const mr_launch *launch) {
+  return launch->client->cluster->vtable;
+}
+
+static bool is_on_other_rank(const mr_launch *launch, int value, int position) {
+  return launch->crossing && !mr_device_is_addressable(mr_launch_device(launch, value, position));
+}
+
 // The lowering never frees an argument that is sent, so only the launch's own are disowned.
 static mr_buffer *lend(mr_launch *launch, int value, int position) {
   mr_slot *slot = mr_launch_slot(launch, value, position);
@@ -103,6 +112,9 @@ static mr_buffer *lend(mr_launch *launch, int value, int position) {
 static mr_status send_shard(mr_launch *launch, const mr_step *step, int index, int position) {
   int value = step->outputs.items[index];
   mr_buffer *source = lend(launch, step->inputs.items[index], position);
+  if (is_on_other_rank(launch, value, position)) {
+    return cluster_of(launch)->send(launch, source, value, position);
+  }
   mr_slot *target = mr_launch_slot(launch, value, position);
   const mr_backend_vtable *backend = launch->client->backend;
   MR_TRY(mr_device_check_usable(mr_launch_device(launch, value, position)));
@@ -130,6 +142,7 @@ mr_status mr_step_receive(mr_launch *launch, const mr_step *step, int position) 
   for (int i = 0; i < step->inputs.count; i++) {
     int value = step->inputs.items[i];
     mr_slot *slot = mr_launch_slot(launch, value, position);
+    if (launch->crossing) MR_TRY(cluster_of(launch)->receive(launch, value, position));
     MR_TRY(await(launch, slot));
     if (!slot->is_guest) continue;
     mr_memory *memory = NULL;
@@ -166,11 +179,27 @@ mr_status mr_step_free(mr_launch *launch, const mr_step *step, int position) {
 
 mr_status mr_step_offer(mr_launch *launch, const mr_step *step, int position) {
   for (int i = 0; i < step->inputs.count; i++) {
-    mr_slot *offer = mr_launch_slot(launch, step->outputs.items[i], position);
-    offer->buffer = mr_buffer_retain(lend(launch, step->inputs.items[i], position));
+    int value = step->outputs.items[i];
+    mr_buffer *source = lend(launch, step->inputs.items[i], position);
+    bool has_reader = true;
+    if (launch->crossing) {
+      MR_TRY(cluster_of(launch)->offer(launch, source, value, position, &has_reader));
+    }
+    if (!has_reader) continue;
+    mr_slot *offer = mr_launch_slot(launch, value, position);
+    offer->buffer = mr_buffer_retain(source);
     define(launch, offer);
   }
   return MR_OK;
+}
+
+static int count_devices_here(const mr_launch *launch, int value) {
+  const mr_plan *plan = &launch->executable->image->plan;
+  int count = 0;
+  for (int i = 0; i < plan->meshes[plan->values[value].mesh].devices.count; i++) {
+    count += !is_on_other_rank(launch, value, i);
+  }
+  return count;
 }
 
 // `buffers` has room for the offer's shards.
@@ -179,7 +208,9 @@ static mr_status fill_from_offer(mr_launch *launch, const mr_step *step, int pos
   const mr_executable *executable = launch->executable;
   const mr_sharding *const *shardings = executable->reshardings + 2 * (size_t)step->resharding;
   mr_slot *offer = mr_launch_slot(launch, step->inputs.items[0], 0);
+  if (launch->crossing) MR_TRY(cluster_of(launch)->accept(launch, step, position, buffers));
   for (int i = 0; i < count; i++) {
+    if (is_on_other_rank(launch, step->inputs.items[0], i)) continue;
     MR_TRY(await(launch, &offer[i]));
     buffers[i] = offer[i].buffer;
   }
@@ -188,7 +219,7 @@ static mr_status fill_from_offer(mr_launch *launch, const mr_step *step, int pos
   mr_sharded_data source = {executable->image->plan.reshardings[step->resharding].type,
                             shardings[0], buffers};
   MR_TRY(mr_fill_shard(&source, shardings[1], position, target));
-  if (++offer->reader_count < mr_mesh_size(shardings[1]->mesh)) return MR_OK;
+  if (++offer->reader_count < count_devices_here(launch, step->outputs.items[0])) return MR_OK;
   for (int i = 0; i < count; i++) {
     mr_buffer_release(offer[i].buffer);
     offer[i].buffer = NULL;
@@ -203,6 +234,9 @@ mr_status mr_step_reshard(mr_launch *launch, const mr_step *step, int position) 
   mr_buffer **buffers = (mr_buffer **)mr_allocate(allocator, (size_t)count * sizeof *buffers);
   if (!buffers) return mr_status_out_of_memory();
   mr_status status = fill_from_offer(launch, step, position, buffers, count);
+  for (int i = 0; i < count; i++) {
+    if (is_on_other_rank(launch, step->inputs.items[0], i)) mr_buffer_release(buffers[i]);
+  }
   mr_deallocate(allocator, (void *)buffers);
   return status;
 }

@@ -1,6 +1,7 @@
 // The first lane runs on the launch's own thread, and each other on its device's lane queue.
 #include "runtime/run_plan.h"
 
+#include "runtime/cluster.h"
 #include "runtime/plan_transfers.h"
 
 // A second reference keeps the back end from overwriting an input.
@@ -41,6 +42,9 @@ static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
     for (int i = 0; i < step->outputs.count; i++) {
       MR_TRY(mr_launch_prepare_slot(launch, step->outputs.items[i], position, result++));
     }
+  }
+  if (launch->crossing) {
+    MR_TRY(launch->client->cluster->vtable->look_ahead(launch, lane->mesh, step, run.position));
   }
   hold_kept(job, step, true);
   mr_status status = mr_launch_run(launch, lane->mesh, &run);
@@ -102,6 +106,7 @@ static void start_other_lanes(mr_launch *launch, int lane_count) {
 
 static void run_lanes(mr_launch *launch) {
   int lane_count = launch->executable->lanes.count;
+  if (lane_count == 0) return;
   if (lane_count > 1) start_other_lanes(launch, lane_count);
   run_lane(&launch->lanes[0]);
   if (lane_count == 1 && !launch->executable->image->pipeline) return;
@@ -121,7 +126,21 @@ static void run_launch(mr_job *job) {
   mr_launch_finish(launch);
 }
 
+static void run_joint_launch(mr_job *job) {
+  mr_launch *launch = (mr_launch *)job;
+  const mr_cluster_vtable *cluster = launch->client->cluster->vtable;
+  mr_launch_await_inputs(launch);
+  if (cluster->begin(launch)) run_lanes(launch);
+  cluster->end(launch);
+  mr_launch_finish(launch);
+}
+
 void mr_launch_start(mr_launch *launch) {
+  if (launch->crossing) {
+    launch->job.run = run_joint_launch;
+    launch->client->cluster->vtable->start(launch);
+    return;
+  }
   launch->job.run = run_launch;
   if (launch->queue) {
     mr_queue_submit(launch->queue, &launch->job);

@@ -31,10 +31,11 @@ static mr_status choose_target(mr_client *client, const mr_topology *topology) {
 }
 
 static void add_device(mr_client *client, int id, int process_index, size_t memory_limit) {
-  bool is_real = !client->is_compile_only;
+  bool is_real = !client->is_compile_only && process_index == client->process_index;
+  int local_id = is_real ? client->addressable_devices.count : -1;
   mr_device *device = mr_client_add_device(client, &(mr_device){.id = id,
-                                                                .local_id = is_real ? id : -1,
-                                                                .hardware_id = is_real ? id : -1,
+                                                                .local_id = local_id,
+                                                                .hardware_id = local_id,
                                                                 .process_index = process_index,
                                                                 .kind = "cpu"});
   for (size_t i = 0; i < MR_COUNT_OF(memory_kinds); i++) {
@@ -56,11 +57,11 @@ static mr_status open_client(mr_client *client, const char *argument,
   MR_PUSH(client->arena, &client->attributes,
           (mr_option){"code_version", MR_OPTION_INTEGER, .integer = MR_NATIVE_ABI_VERSION});
 
-  int device_count =
-      options->topology ? options->topology->device_count : (int)mr_max(options->device_count, 1);
-  int devices_per_process = device_count / client->topology.process_count;
+  int64_t process_count = client->topology.process_count;
+  int64_t device_count = options->topology ? options->topology->device_count
+                                           : mr_max(options->device_count, process_count);
   for (int id = 0; id < device_count; id++) {
-    add_device(client, id, id / devices_per_process, options->memory_limit);
+    add_device(client, id, (int)(id * process_count / device_count), options->memory_limit);
   }
   return MR_OK;
 }

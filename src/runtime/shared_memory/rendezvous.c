@@ -32,6 +32,7 @@ static void lay_out_endpoints(mr_rendezvous *rendezvous, const mr_plan *plan,
                                   .peers = rendezvous->meshes[mesh],
                                   .counters = memset(cursor, 0, counter_bytes(count)),
                                   .staging = cursor + counter_bytes(count),
+                                  .mesh = mesh,
                                   .woken = PTHREAD_COND_INITIALIZER};
       cursor += counter_bytes(count) + staging_bytes(count);
     }
@@ -55,6 +56,7 @@ mr_rendezvous *mr_rendezvous_create(const mr_plan *plan, const mr_rendezvous_opt
   char *after_endpoints = (char *)(rendezvous + 1) + endpoint_bytes;
   *rendezvous = (mr_rendezvous){
       .allocator = options->allocator,
+      .launch = options->launch,
       .stop = options->stop,
       .is_crowded = options->running_count > options->core_count,
       .has_slots = options->thread_limit < mr_min(options->running_count, options->core_count),
@@ -88,7 +90,7 @@ void mr_endpoint_enter(mr_endpoint *self) {
   }
 }
 
-static void give_up_slot(mr_endpoint *self) {
+void mr_endpoint_pause(mr_endpoint *self) {
   if (self->has_slot) sem_post(&self->rendezvous->slots);
   self->has_slot = false;
 }
@@ -101,7 +103,7 @@ static void break_rendezvous(const mr_endpoint *self) {
 }
 
 void mr_endpoint_leave(mr_endpoint *self, bool has_succeeded) {
-  give_up_slot(self);
+  mr_endpoint_pause(self);
   if (!has_succeeded || self->transport.device_count == 1) return;
   pthread_mutex_lock(&self->rendezvous->mutex);
   self->finished_runs++;
@@ -180,7 +182,7 @@ mr_status mr_await_signal(mr_endpoint *self, int peer, mr_signal signal, unsigne
     if (has_come(other, self, signal, count)) return MR_OK;
   } while (!rendezvous->has_slots && mr_wait_briefly(&waiter));
 
-  give_up_slot(self);
+  mr_endpoint_pause(self);
   mr_status status = sleep_for_signal(self, other, signal, count);
   if (status) {
     break_rendezvous(self);
@@ -205,6 +207,6 @@ void mr_end_access(mr_endpoint *self) {
 
 void mr_abandon(mr_endpoint *self) {
   mr_end_access(self);
-  give_up_slot(self);
+  mr_endpoint_pause(self);
   break_rendezvous(self);
 }

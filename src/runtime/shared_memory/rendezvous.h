@@ -39,6 +39,7 @@ typedef struct mr_endpoint {
   struct mr_endpoint *peers;  // Those of its mesh, by position.
   atomic_uint *counters;      // For each peer, one for each signal.
   char *staging;
+  int mesh;
 
   _Alignas(MR_BUFFER_ALIGNMENT) mr_post post;
 
@@ -57,6 +58,7 @@ typedef struct mr_endpoint {
 
 typedef struct mr_rendezvous {
   const mr_allocator *allocator;
+  struct mr_launch *launch;
   const atomic_int *stop;
   atomic_bool is_broken;
   bool is_crowded;  // There are more devices than cores.
@@ -71,8 +73,9 @@ typedef struct mr_rendezvous {
 typedef struct mr_rendezvous_options {
   const mr_allocator *allocator;
   const mr_transport_vtable *vtable;
-  const atomic_int *stop;  // Whoever fails must raise it soon after.
-  int running_count;       // The threads that run the plan.
+  struct mr_launch *launch;  // For a transport that reaches beyond this process.
+  const atomic_int *stop;    // Whoever fails must raise it soon after.
+  int running_count;         // The threads that run the plan.
   int thread_limit;
   int core_count;
 } mr_rendezvous_options;
@@ -84,6 +87,9 @@ void mr_rendezvous_destroy(mr_rendezvous *rendezvous);
 // Around each run. The second says whether it went well.
 void mr_endpoint_enter(mr_endpoint *self);
 void mr_endpoint_leave(mr_endpoint *self, bool has_succeeded);
+
+// Lets another device run while this one waits for something else. mr_endpoint_enter undoes it.
+void mr_endpoint_pause(mr_endpoint *self);
 
 // How often `from` has given this signal to `to`.
 static inline unsigned mr_signal_count(const mr_endpoint *from, int to, mr_signal signal) {

@@ -6,8 +6,7 @@
 
 #include "runtime/shared_memory/movement.h"
 
-// Waits until all of this device's offers have been released.
-static mr_status settle(mr_endpoint *self) {
+mr_status mr_settle_offers(mr_endpoint *self) {
   for (int peer = 0; self->has_open_offers && peer < self->transport.device_count; peer++) {
     MR_TRY(mr_await_signal(self, peer, MR_RELEASED, mr_signal_count(self, peer, MR_OFFERED)));
   }
@@ -57,13 +56,17 @@ static const char *describe(const mr_endpoint *endpoint, char *text) {
   return text;
 }
 
+mr_status mr_check_post(const mr_endpoint *self, const mr_endpoint *peer) {
+  if (posts_match(&self->post, &peer->post)) return MR_OK;
+  return mr_status_create(MR_FAILED_PRECONDITION, "mismatched collectives: %s, but %s",
+                          describe(self, (char[DESCRIPTION_CAPACITY]){0}),
+                          describe(peer, (char[DESCRIPTION_CAPACITY]){0}));
+}
+
 static mr_status check_posts(const mr_endpoint *self, const mr_collective *collective) {
   for (int i = 0; i < collective->member_count; i++) {
     int source = source_at(collective, i);
-    if (source < 0 || posts_match(&self->post, &self->peers[source].post)) continue;
-    return mr_status_create(MR_FAILED_PRECONDITION, "mismatched collectives: %s, but %s",
-                            describe(self, (char[DESCRIPTION_CAPACITY]){0}),
-                            describe(&self->peers[source], (char[DESCRIPTION_CAPACITY]){0}));
+    if (source >= 0) MR_TRY(mr_check_post(self, &self->peers[source]));
   }
   return MR_OK;
 }
@@ -86,7 +89,7 @@ static mr_status exchange_offers(mr_endpoint *self, const mr_collective *collect
 
 static mr_status collect(mr_transport *transport, const mr_collective *collective) {
   mr_endpoint *self = (mr_endpoint *)transport;
-  MR_TRY(settle(self));
+  MR_TRY(mr_settle_offers(self));
   mr_post_collective(self, collective);
   MR_TRY(exchange_offers(self, collective));
   MR_TRY(mr_begin_access(self));
@@ -101,7 +104,7 @@ static mr_status collect(mr_transport *transport, const mr_collective *collectiv
     int source = source_at(collective, i);
     if (source >= 0) mr_give_signal(self, source, MR_RELEASED);
   }
-  return self->post.is_staged ? MR_OK : settle(self);
+  return self->post.is_staged ? MR_OK : mr_settle_offers(self);
 }
 
 static mr_status send_message(mr_transport *transport, const mr_message *message) {
@@ -158,7 +161,7 @@ static void begin(mr_transport *transport) {
 // An offer that is never taken is a collective that the peer has skipped.
 static mr_status end(mr_transport *transport, mr_status status) {
   mr_endpoint *self = (mr_endpoint *)transport;
-  if (!status) status = settle(self);
+  if (!status) status = mr_settle_offers(self);
   mr_endpoint_leave(self, !status);
   return status;
 }
