@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/pjrt/compile_options.h"
+#include "backends/pjrt/hlo_listing.h"
 #include "runtime/archive.h"
 
 typedef struct kept {
@@ -92,6 +93,8 @@ mr_status mr_pjrt_code_store(const mr_client *client, mr_arena *arena, PJRT_Exec
   program->code = mr_archive_pack(arena, code_fields, &code);
   mr_arena_destroy(scratch);
   read_sizes(state->api, executable, program);
+  const char *optimized = mr_pjrt_list_optimized(arena, state->api, executable);
+  if (optimized) program->text = optimized;
   if (!program->code_bytes) program->code_bytes = (int64_t)code.serialized.size;
   return status;
 }

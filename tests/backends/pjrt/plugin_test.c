@@ -33,6 +33,18 @@ static const char *attribute(const mr_client *client, const char *name) {
   return NULL;
 }
 
+static void test_the_text_is_the_optimised_hlo(void) {
+  mr_client *client = open_named("pjrt:cpu");
+  mr_executable *update = api_compile(client, api_update_program, (mr_compile_options){0});
+  static const char *const parts[] = {"HloModule ", "\nENTRY %",      "= f32[4]{0} parameter(1)",
+                                      " reverse(%", "dimensions={0}", " fusion(%",
+                                      ", calls={%", "kind=kLoop",     "  ROOT %"};
+  const char *text = mr_executable_text(update);
+  for (size_t i = 0; i < MR_COUNT_OF(parts); i++) {
+    if (!strstr(text, parts[i])) fail_msg("found no '%s' in\n%s", parts[i], text);
+  }
+}
+
 static void test_versions_are_reported(void) {
   mr_client *client = open_named("pjrt:cpu");
   assert_string_equal(mr_client_platform_name(client), "cpu");
@@ -210,6 +222,7 @@ static void test_a_forked_child_gets_an_error_and_does_not_hang(void) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      api_test(test_the_text_is_the_optimised_hlo),
       api_test(test_versions_are_reported),
       api_test(test_plugins_are_found_by_path_variable_and_wheel),
       api_test(test_what_is_no_plugin_is_named_as_such),
