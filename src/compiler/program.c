@@ -24,6 +24,7 @@ mr_source mr_source_copy(mr_arena *arena, const mr_source *source) {
 mr_status mr_program_clone_flat(mr_arena *arena, const mr_program *program,
                                 mr_module **out_module) {
   *out_module = mr_clone_module(arena, program->module, false);
+  MR_TRY(mr_run_passes(*out_module, "clip-scatters"));
   return mr_entry_has_tuples(*out_module) ? mr_run_passes(*out_module, "flatten-tuples") : MR_OK;
 }
 
@@ -197,6 +198,7 @@ static mr_status print_guarded(void *state) {
   const mr_module *module = request->program->module;
   if (request->passes) {
     mr_module *changed = mr_clone_module(request->text.arena, module, false);
+    MR_TRY(mr_run_passes(changed, "clip-scatters"));  // The other passes go by XLA's rule.
     MR_TRY(mr_run_passes(changed, request->passes));
     module = changed;
   }

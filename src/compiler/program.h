@@ -21,8 +21,8 @@ struct mr_program {
 mr_status mr_program_from_source(const mr_allocator *allocator, const mr_source *source,
                                  mr_program **out_program);
 
-// A copy of the module to work on, in `arena`, whose entry takes and gives no tuples. The program
-// must outlive it. Needs a guard.
+// A copy of the module to work on, in `arena`, whose entry takes and gives no tuples, and
+// whose scatters go by XLA's rule. The program must outlive it. Needs a guard.
 mr_status mr_program_clone_flat(mr_arena *arena, const mr_program *program, mr_module **out_module);
 
 // Takes `status`, and makes its message start with the source's name.

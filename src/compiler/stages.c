@@ -40,6 +40,7 @@ static mr_status refine(mr_compilation *compilation, mr_module *module,
     shapes[i] = (mr_integers){type.dimensions, type.rank};
   }
   MR_TRY(mr_refine_shapes(module, signature->argument_count, shapes));
+  MR_TRY(mr_run_passes(module, "clip-scatters"));  // It leaves those of dynamic shape.
   return mr_end_stage(compilation, "refined", module);
 }
 

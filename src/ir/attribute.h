@@ -71,6 +71,12 @@ const mr_attribute *mr_struct_attribute(mr_arena *arena, const char *name, int c
 const mr_attribute *mr_dense_attribute(mr_arena *arena, const mr_type *type, const void *data);
 const mr_attribute *mr_splat_attribute(mr_arena *arena, const mr_type *type, const void *element);
 
+// Whether it is MLIR's #complex.number, which is kept as a splat whose type is a scalar.
+static inline bool mr_is_complex_number(const mr_attribute *attribute) {
+  return attribute->kind == MR_ATTRIBUTE_DENSE && attribute->type->kind == MR_TYPE_SCALAR &&
+         mr_is_complex(attribute->type->element);
+}
+
 // The element at a flat index of a dense attribute, splat or not.
 const void *mr_dense_element(const mr_attribute *dense, int64_t index);
 

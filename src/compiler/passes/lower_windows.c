@@ -59,11 +59,16 @@ static void build_chooser(const mr_builder *builder, mr_op *reduction, const mr_
   mr_builder inner = mr_builder_in_new_region(
       builder, reduction, 4, (const mr_type *[]){value, position, value, position});
   mr_value **arguments = inner.block->arguments.items;
-  mr_value *keeps = NULL;
-  mr_build_inlined(&inner, select, (mr_value *[]){arguments[0], arguments[2]}, &keeps);
   mr_value *zero = mr_build_like(&inner, arguments[1], 0);
-  keeps =
-      mr_build_binary(&inner, MR_OP_AND, keeps, mr_build_compare(&inner, "GE", arguments[1], zero));
+  mr_value *has_choice = mr_build_compare(&inner, "GE", arguments[1], zero);
+  mr_value *rivals[] = {arguments[0], arguments[2]};
+  // A region with a loop might not end on the stand-in for no choice.
+  if (!mr_region_is_scalar(select)) {
+    rivals[0] = mr_build_select(&inner, has_choice, rivals[0], rivals[1]);
+  }
+  mr_value *keeps = NULL;
+  mr_build_inlined(&inner, select, rivals, &keeps);
+  keeps = mr_build_binary(&inner, MR_OP_AND, keeps, has_choice);
   keeps =
       mr_build_binary(&inner, MR_OP_OR, keeps, mr_build_compare(&inner, "LT", arguments[3], zero));
   mr_value *chosen[2];

@@ -58,6 +58,7 @@ static mr_status expand(mr_module *module) {
 static mr_status optimize(mr_module *module) {
   MR_TRY(mr_simplify(module));
   MR_TRY(mr_lower_windows(module));
+  MR_TRY(mr_lower_to_loops(module));  // For what select_and_scatter has become.
   MR_TRY(mr_lower_indexing(module));
   MR_TRY(mr_lower_empty(module));
   MR_TRY(simplify_loops(module));
@@ -86,6 +87,7 @@ static const mr_pass passes[] = {
     {"lower-for-cpu", "all the way from canonical to the CPU engine's form", mr_lower_for_cpu},
     {"expand", "the first stage of lower-for-cpu: spell rare ops in common ones", expand},
     {"optimize", "the stage of lower-for-cpu that comes before the kernels", optimize},
+    {"clip-scatters", "drop single elements where a window leaves the operand", mr_clip_scatters},
     {"inline", "inline calls and composites", mr_inline},
     {"flatten-tuples", "replace tuples by their leaves", mr_flatten_tuples},
     {"respell", "spell rare and legacy ops in common ones", mr_respell},

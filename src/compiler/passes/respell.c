@@ -152,6 +152,9 @@ static mr_status respell_constant_like(const mr_builder *builder, mr_op *op) {
     constant = mr_build_real(builder, type->element, type->shape, value->real);
   } else if (value->kind == MR_ATTRIBUTE_INTEGER) {
     constant = mr_build_integer(builder, type->element, type->shape, value->integer);
+  } else if (value->kind == MR_ATTRIBUTE_DENSE) {
+    constant =
+        mr_build_constant(builder, mr_splat_attribute(builder->module->arena, type, value->data));
   }
   return mr_replace_with(op, constant);
 }

@@ -5,6 +5,7 @@
 #include "ir/module.h"
 
 // For any back end.
+mr_status mr_clip_scatters(mr_module *module);
 mr_status mr_inline(mr_module *module);
 mr_status mr_flatten_tuples(mr_module *module);
 mr_status mr_respell(mr_module *module);

@@ -302,6 +302,10 @@ static uint64_t encode_attribute(mr_encoder *encoder, const mr_attribute *attrib
       break;
     case MR_ATTRIBUTE_INTEGERS:
     case MR_ATTRIBUTE_DENSE:
+      if (mr_is_complex_number(attribute)) {
+        mr_encoder_require(encoder, MR_VHLO_MIXED, "#complex.number");
+        return mr_encode_plain_attribute(encoder, attribute);
+      }
       out = tensor_bytes(encoder, attribute);
       break;
     case MR_ATTRIBUTE_ARRAY:

@@ -157,6 +157,25 @@ static const mr_attribute *parse_opaque(mr_scanner *scanner, const char *start) 
   return mr_opaque_attribute(scanner->arena, writer.data);
 }
 
+// <:f32 1.0, 2.0> : complex<f32>
+static const mr_attribute *parse_complex_number(mr_scanner *scanner) {
+  mr_scan_expect(scanner, "<");
+  mr_scan_expect(scanner, ":");
+  const char *start = mr_scan_here(scanner);
+  mr_element_type part = mr_parse_type(scanner)->element;
+  if (part != MR_F32 && part != MR_F64) mr_scan_fail(scanner, start, "expected f32 or f64");
+  uint64_t *parts = MR_NEW_ARRAY(scanner->arena, uint64_t, 2);
+  mr_store_bits(part, parts, 0, mr_parse_element_bits(scanner, part));
+  mr_scan_expect(scanner, ",");
+  mr_store_bits(part, parts, 1, mr_parse_element_bits(scanner, part));
+  mr_scan_expect(scanner, ">");
+  const mr_type *type = mr_scalar_type(scanner->arena, part == MR_F32 ? MR_C64 : MR_C128);
+  if (mr_scan_accept(scanner, ":") && !mr_type_equal(mr_parse_type(scanner), type)) {
+    mr_scan_fail(scanner, start, "the number's type is not that of its parts");
+  }
+  return mr_splat_attribute(scanner->arena, type, parts);
+}
+
 static const mr_attribute *parse_dialect_attribute(mr_scanner *scanner) {
   mr_word word = mr_scan_prefixed(scanner, '#');
   if (mr_is_alias(scanner, word)) {
@@ -167,6 +186,7 @@ static const mr_attribute *parse_dialect_attribute(mr_scanner *scanner) {
   }
   const char *name = mr_word_copy(scanner, word) + 1;
   if (mr_struct_schema_find(name)) return mr_parse_struct(scanner, name);
+  if (strcmp(name, "complex.number") == 0) return parse_complex_number(scanner);
   bool names_its_enum = strcmp(name, "stablehlo") == 0 || strcmp(name, "chlo") == 0;
   if (!names_its_enum && strcmp(name, "stablehlo.result_accuracy_mode") != 0) {
     return parse_opaque(scanner, word.text);

@@ -81,6 +81,16 @@ static void print_hex(mr_writer *writer, const uint8_t *bytes, size_t size) {
   mr_write_text(writer, "\"");
 }
 
+static void print_complex_number(mr_writer *writer, const mr_attribute *number) {
+  mr_element_type part = mr_real_type(number->type->element);
+  mr_write_format(writer, "#complex.number<:%s ", mr_element_type_name(part));
+  print_element(writer, part, number->data, 0);
+  mr_write_text(writer, ", ");
+  print_element(writer, part, number->data, 1);
+  mr_write_text(writer, "> : ");
+  mr_type_print(writer, number->type);
+}
+
 static void print_dense(mr_writer *writer, const mr_attribute *dense) {
   // MLIR's versions disagree on how hexadecimal data holds booleans.
   bool is_long =
@@ -209,7 +219,7 @@ void mr_print_attribute(mr_writer *writer, const mr_attribute *attribute) {
       mr_write_text(writer, ">");
       break;
     case MR_ATTRIBUTE_DENSE:
-      print_dense(writer, attribute);
+      (mr_is_complex_number(attribute) ? print_complex_number : print_dense)(writer, attribute);
       break;
     case MR_ATTRIBUTE_ARRAY:
       print_fields(writer, attribute, "[]");
