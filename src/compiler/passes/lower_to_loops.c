@@ -2,6 +2,8 @@
 //
 // A reduction, a window and a scatter all come to the same thing: a list of updates, each of which
 // is combined into one position of the results. A while loop does them one by one.
+#include "compiler/passes/lower_to_loops.h"
+
 #include "compiler/passes/build.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
@@ -149,12 +151,11 @@ static mr_status lower_window(const mr_builder *builder, mr_op *op) {
   return MR_OK;
 }
 
-// The gather that mirrors the scatter reads where each update goes. It clamps where the scatter
-// drops, so it reads from positions with a margin of -1 that is as wide as a window.
-static mr_status lower_scatter(const mr_builder *builder, mr_op *op) {
+// The gather that mirrors the scatter clamps where the scatter drops, so it reads from a table with
+// a margin that is as wide as a window.
+mr_value *mr_build_scatter_targets(const mr_builder *builder, const mr_op *op, mr_value *table,
+                                   mr_value *outside) {
   int count = op->result_count;
-  mr_value *const *updates = op->operands + count + 1;
-  if (!needs_loop(op) || mr_element_count(updates[0]) == 0) return MR_OK;
   mr_indexing_layout layout = mr_op_indexing_layout(op);
   mr_axes sizes = mr_scatter_window(op);
   mr_value *indices = op->operands[count];
@@ -166,14 +167,23 @@ static mr_status lower_scatter(const mr_builder *builder, mr_op *op) {
   for (int axis = 0; axis < sizes.count; axis++) width = mr_max(width, sizes.items[axis]);
   int64_t margins[MR_MAX_RANK] = {0};
   for (int i = 0; i < layout.index_map.count; i++) margins[layout.index_map.items[i]] = width;
-  mr_value *outside = mr_build_integer(builder, MR_I64, MR_NO_INTEGERS, -1);
-  mr_value *table =
-      mr_build_pad(builder, result_positions(builder, op), outside, margins, margins, NULL);
+  table = mr_build_pad(builder, table, outside, margins, margins, NULL);
   // Adding may wrap an index that is far out of range, and it is then still out of range.
   indices = mr_build_with_integer(builder, MR_OP_ADD, indices, width);
+  return mr_build_gather(builder, table, indices, layout, mr_axes_list(&sizes),
+                         mr_shape(op->operands[count + 1]));
+}
+
+void mr_lower_scatter_to_loop(const mr_builder *builder, mr_op *op) {
+  mr_value *dropped = mr_build_integer(builder, MR_I64, MR_NO_INTEGERS, -1);
   mr_value *positions =
-      mr_build_gather(builder, table, indices, layout, mr_axes_list(&sizes), mr_shape(updates[0]));
-  combine_in_loop(builder, op, op->operands, updates, positions);
+      mr_build_scatter_targets(builder, op, result_positions(builder, op), dropped);
+  combine_in_loop(builder, op, op->operands, op->operands + op->result_count + 1, positions);
+}
+
+static mr_status lower_scatter(const mr_builder *builder, mr_op *op) {
+  const mr_value *updates = op->operands[op->result_count + 1];
+  if (needs_loop(op) && mr_element_count(updates) > 0) mr_lower_scatter_to_loop(builder, op);
   return MR_OK;
 }
 

@@ -1,12 +1,13 @@
 // Cumulative windows become scans, and select_and_scatter a window reduction and a scatter.
+#include "compiler/passes/lower_windows.h"
+
 #include "compiler/passes/build.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
 #include "ir/geometry.h"
 
-// The axis along which each window reaches back to one end of the operand, or -1.
-static int cumulative_axis(const mr_op *op, bool *out_is_reversed) {
+int mr_cumulative_axis(const mr_op *op, bool *out_is_reversed) {
   int found = -1;
   for (int axis = 0; axis < mr_rank(op->operands[0]); axis++) {
     mr_window_axis window = mr_op_window_axis(op, axis);
@@ -41,7 +42,7 @@ static bool has_neutral_padding(const mr_op *op) {
 static mr_status lower_cumulative(const mr_builder *builder, mr_op *op) {
   if (op->result_count != 1 || !mr_op_is_plain(op) || !has_neutral_padding(op)) return MR_OK;
   bool is_reversed = false;
-  int axis = cumulative_axis(op, &is_reversed);
+  int axis = mr_cumulative_axis(op, &is_reversed);
   if (axis < 0) return MR_OK;
   const mr_type *type = op->results[0]->type;
   mr_value *input = mr_build_convert(builder, op->operands[0], type->element);
@@ -78,9 +79,10 @@ static void build_chooser(const mr_builder *builder, mr_op *reduction, const mr_
   mr_build_return(&inner, 2, chosen);
 }
 
-// For each window, the row-major position in the operand of the element that it selects.
-static mr_value *build_selected_positions(const mr_builder *builder, const mr_op *op) {
-  static const char *const window_fields[] = {"window_strides", "padding"};
+mr_value *mr_build_selected_positions(const mr_builder *builder, const mr_op *op,
+                                      const mr_block *select) {
+  static const char *const window_fields[] = {"window_strides", "padding", "base_dilations",
+                                              "window_dilations"};
   mr_arena *arena = builder->module->arena;
   mr_value *operand = op->operands[0];
   int64_t count = mr_element_count(operand);
@@ -89,7 +91,8 @@ static mr_value *build_selected_positions(const mr_builder *builder, const mr_op
   mr_value *operands[] = {operand, mr_build_reshape(builder, positions, mr_shape(operand)),
                           mr_build_real(builder, operand->type->element, MR_NO_INTEGERS, 0),
                           mr_build_integer(builder, index_type, MR_NO_INTEGERS, -1)};
-  mr_integers shape = mr_shape(op->operands[1]);
+  mr_integers shape =
+      mr_shape(op->opcode == MR_OP_REDUCE_WINDOW ? op->results[0] : op->operands[1]);
   const mr_type *types[] = {mr_type_with_shape(arena, operand->type, shape),
                             mr_tensor_type(arena, index_type, shape)};
   mr_op *reduction = mr_build_op(builder, MR_OP_REDUCE_WINDOW, 4, operands, 2, types);
@@ -101,18 +104,18 @@ static mr_value *build_selected_positions(const mr_builder *builder, const mr_op
     const mr_attribute *field = mr_get(op->attributes, window_fields[i]);
     if (field) mr_op_set_attribute(builder->module, reduction, window_fields[i], field);
   }
-  build_chooser(builder, reduction, op->regions[0]);
+  build_chooser(builder, reduction, select);
   return reduction->results[1];
 }
 
-static mr_status lower_select_and_scatter(const mr_builder *builder, mr_op *op) {
+mr_status mr_lower_select_and_scatter(const mr_builder *builder, mr_op *op) {
   if (!mr_op_is_plain(op)) return MR_OK;
   mr_arena *arena = builder->module->arena;
   const mr_value *result = op->results[0];
   mr_value *initial = mr_build_convert(builder, op->operands[2], result->type->element);
   mr_value *source = mr_build_convert(builder, op->operands[1], result->type->element);
   mr_value *operands[] = {mr_build_filled(builder, initial, MR_INTEGERS(mr_element_count(result))),
-                          build_selected_positions(builder, op), source};
+                          mr_build_selected_positions(builder, op, op->regions[0]), source};
   mr_field fields[] = {
       {"inserted_window_dims", mr_integers_attribute(arena, MR_INTEGERS(0))},
       {"scatter_dims_to_operand_dims", mr_integers_attribute(arena, MR_INTEGERS(0))},
@@ -127,7 +130,7 @@ static mr_status lower_select_and_scatter(const mr_builder *builder, mr_op *op) 
 
 static const mr_rule rules[] = {
     {"cumulative", MR_OP_REDUCE_WINDOW, lower_cumulative},
-    {"select-and-scatter", MR_OP_SELECT_AND_SCATTER, lower_select_and_scatter},
+    {"select-and-scatter", MR_OP_SELECT_AND_SCATTER, mr_lower_select_and_scatter},
 };
 
 mr_status mr_lower_windows(mr_module *module) {
