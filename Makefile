@@ -6,6 +6,7 @@ CMAKE_FLAGS ?=
 PROMPT ?= The best way to learn a new language is
 TOKENS ?= 40
 FUZZ_SECONDS ?= 3
+PREFIX ?= /usr/local
 
 MAIN_PYTHON := .venv/jax-0.10/bin/python
 NEWEST_PYTHON = $(lastword $(MAIN_PYTHON) $(shell ls .venv/jax-0.12/bin/python 2>/dev/null))
@@ -18,6 +19,7 @@ export PROMPT
 
 .NOTPARALLEL:
 .PHONY: all demo test conformance sanitize fuzz bench lint format gpt2 wheel clean
+.PHONY: install deb check-packages abi-baseline sanitize-threads coverage
 .PHONY: environment environments test-packages
 
 all: environment
@@ -82,6 +84,24 @@ gpt2: all $(BUILD)/gpt2/decode.jaxexport
 
 $(BUILD)/gpt2/decode.jaxexport: examples/gpt2/export.py
 	$(MAIN_PYTHON) $< $(BUILD)/gpt2
+
+install: environment
+	@$(CONFIGURE) $(TESTS_OFF_IF_NEW)
+	@$(COMPILE) --target meshrun_installed
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+deb: all
+	@scripts/install_packages.sh packages
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+
+check-packages: all
+	@scripts/install_packages.sh packages
+	$(MAIN_PYTHON) -m pytest -q tests/packages/check_packages.py
+
+abi-baseline: override PREFIX = $(abspath $(BUILD))/installed
+abi-baseline: install
+	@scripts/install_packages.sh packages
+	$(MAIN_PYTHON) scripts/abi.py "$(PREFIX)" --refresh
 
 wheel: environment
 	$(MAIN_PYTHON) -m pip wheel --no-deps --wheel-dir $(BUILD)/wheel .

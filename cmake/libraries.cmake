@@ -9,20 +9,34 @@ function(meshrun_add_objects target)
   target_link_libraries(${target} PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 endfunction()
 
+# Gives a library the name meshrun::NAME, which it also has once it is installed.
+function(meshrun_publish library name)
+  add_library(meshrun::${name} ALIAS ${library})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  # The soname changes only with a break of packaging/abi.txt. A wheel cannot hold the links.
+  if(NOT SKBUILD)
+    set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  endif()
+endfunction()
+
+set(meshrun_static_dependencies -lm -lpthread -ldl)
 meshrun_add_objects(meshrun_runtime_objects base sharding kernels runtime backends/cpu)
 if(MESHRUN_TENSOR_FILES)
   file(GLOB tensor_file_sources CONFIGURE_DEPENDS src/tensor_files/*.c)
   target_sources(meshrun_runtime_objects PRIVATE ${tensor_file_sources})
   target_link_libraries(meshrun_runtime_objects PUBLIC ZLIB::ZLIB ${JANSSON_LIBRARY})
+  list(PREPEND meshrun_static_dependencies -lz -ljansson)
 endif()
 
 add_library(meshrun_rt SHARED src/api/runtime_only/client.c)
 add_library(meshrun_rt_static STATIC src/api/runtime_only/client.c)
 set_target_properties(meshrun_rt_static PROPERTIES OUTPUT_NAME meshrun_rt)
-foreach(library meshrun_rt meshrun_rt_static)
-  target_link_libraries(${library} PRIVATE meshrun_runtime_objects)
-  target_include_directories(${library} PUBLIC include)
-endforeach()
+target_link_libraries(meshrun_rt PRIVATE meshrun_runtime_objects)
+target_link_libraries(meshrun_rt_static PRIVATE $<BUILD_INTERFACE:meshrun_runtime_objects>
+                      "$<INSTALL_INTERFACE:${meshrun_static_dependencies}>")
+meshrun_publish(meshrun_rt rt)
+meshrun_publish(meshrun_rt_static rt_static)
 # Calls within a library go straight to its own functions, whatever else the process has loaded.
 target_link_options(meshrun_rt PRIVATE -Wl,-Bsymbolic)
 
@@ -37,7 +51,7 @@ target_compile_definitions(meshrun_compiler_objects PRIVATE MR_LLVM_LIBRARY="${L
 
 add_library(meshrun SHARED)
 target_link_libraries(meshrun PRIVATE meshrun_runtime_objects meshrun_compiler_objects)
-target_include_directories(meshrun PUBLIC include)
+meshrun_publish(meshrun meshrun)
 target_link_options(meshrun PRIVATE -Wl,-Bsymbolic)
 
 # The same code with its internal symbols in reach, for the tests.

@@ -1,6 +1,10 @@
 # The Python package. Its extension is on the limited API, so one build serves every Python from
 # 3.11 on. An ordinary build lays the package out in BUILD/python, and pip installs it (SKBUILD).
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
 find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 if(NOT Python_Development.Module_FOUND OR NOT DLPACK_INCLUDE_DIR)
@@ -44,5 +48,12 @@ file(MAKE_DIRECTORY ${package}/bin ${package}/lib)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 file(CREATE_LINK ${CMAKE_BINARY_DIR}/meshrun ${package}/bin/meshrun SYMBOLIC)
 foreach(library ${package_libraries})
-  file(CREATE_LINK ${CMAKE_BINARY_DIR}/lib${library}.so ${package}/lib/lib${library}.so SYMBOLIC)
+  set(names lib${library}.so)
+  get_target_property(abi_version ${library} SOVERSION)
+  if(NOT abi_version MATCHES NOTFOUND)
+    list(APPEND names lib${library}.so.${abi_version})
+  endif()
+  foreach(name ${names})
+    file(CREATE_LINK ${CMAKE_BINARY_DIR}/${name} ${package}/lib/${name} SYMBOLIC)
+  endforeach()
 endforeach()
