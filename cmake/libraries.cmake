@@ -22,6 +22,9 @@ endfunction()
 
 set(meshrun_static_dependencies -lm -lpthread -ldl)
 meshrun_add_objects(meshrun_runtime_objects base sharding kernels runtime backends/cpu)
+# A wide load of two fields that were just stored apart stalls, which shows in a small product.
+file(GLOB product_drivers CONFIGURE_DEPENDS src/kernels/products/*.c)
+set_source_files_properties(${product_drivers} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(MESHRUN_TENSOR_FILES)
   file(GLOB tensor_file_sources CONFIGURE_DEPENDS src/tensor_files/*.c)
   target_sources(meshrun_runtime_objects PRIVATE ${tensor_file_sources})

@@ -3,7 +3,7 @@
 #include "kernels/products/runs.h"
 
 enum {
-  BLOCK_COLUMNS = 1024,
+  BLOCK_COLUMNS = 1152,  // Whole tiles at every width, also where a row is folded.
   ROW_MULTIPLE = 3,
   TASK_WORK = 1 << 16,  // In multiply-adds.
   LEAST_PARALLEL_WORK = 1 << 17,

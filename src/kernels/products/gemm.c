@@ -8,9 +8,11 @@ static mr_matrix transposed(mr_matrix matrix) {
 
 // Vectors run along the rows of C, so a column-major product is computed as its transpose. So is a
 // single column, where its elements are adjacent.
-static mr_gemm with_adjacent_columns(const mr_gemm *gemm) {
-  bool keeps = gemm->n == 1 ? gemm->c.row_stride != 1 : gemm->c.column_stride == 1;
-  if (keeps) return *gemm;
+static bool has_adjacent_columns(const mr_gemm *gemm) {
+  return gemm->n == 1 ? gemm->c.row_stride != 1 : gemm->c.column_stride == 1;
+}
+
+static mr_gemm transposed_product(const mr_gemm *gemm) {
   return (mr_gemm){.type = gemm->type,
                    .m = gemm->n,
                    .n = gemm->m,
@@ -43,33 +45,42 @@ static void set_axis(mr_axes *axes, int64_t size, int64_t stride) {
   axes->strides[0] = stride;
 }
 
-static void run_gemm(mr_isa isa, mr_thread_pool *pool, const mr_gemm *given, void *scratch) {
-  if (given->m == 0 || given->n == 0) return;
-  mr_gemm gemm = with_adjacent_columns(given);
-  if (gemm.k == 0) {
-    scale_c(&gemm);
+MR_ALWAYS_INLINE void run_row_major(mr_isa isa, mr_thread_pool *pool, const mr_gemm *gemm,
+                                    void *scratch) {
+  if (gemm->m == 0 || gemm->n == 0) return;
+  if (gemm->k == 0) {
+    scale_c(gemm);
     return;
   }
   // Only what is read is set: clearing it all would show in the time of a small product.
   mr_contraction shape;
-  shape.type = shape.b_type = gemm.type;
+  shape.type = shape.b_type = gemm->type;
   set_axis(&shape.a_batch, 1, 0);
   set_axis(&shape.b_batch, 1, 0);
   set_axis(&shape.c_batch, 1, 0);
-  set_axis(&shape.a_rows, gemm.m, gemm.a.row_stride);
-  set_axis(&shape.a_depth, gemm.k, gemm.a.column_stride);
-  shape.columns = gemm.n;
-  shape.b_depth_stride = gemm.b.row_stride;
-  shape.b_column_stride = gemm.b.column_stride;
-  shape.c_row_stride = gemm.c.row_stride;
-  mr_product product = {.routines = mr_product_routines_for(isa, gemm.type),
+  set_axis(&shape.a_rows, gemm->m, gemm->a.row_stride);
+  set_axis(&shape.a_depth, gemm->k, gemm->a.column_stride);
+  shape.columns = gemm->n;
+  shape.b_depth_stride = gemm->b.row_stride;
+  shape.b_column_stride = gemm->b.column_stride;
+  shape.c_row_stride = gemm->c.row_stride;
+  mr_product product = {.routines = mr_product_routines_for(isa, gemm->type),
                         .shape = &shape,
-                        .a = gemm.a.data,
-                        .b = gemm.b.data,
-                        .c = (void *)gemm.c.data,
-                        .alpha = gemm.alpha,
-                        .beta = gemm.beta};
+                        .a = gemm->a.data,
+                        .b = gemm->b.data,
+                        .c = (void *)gemm->c.data,
+                        .alpha = gemm->alpha,
+                        .beta = gemm->beta};
   mr_product_run(&product, pool, scratch);
+}
+
+static void run_gemm(mr_isa isa, mr_thread_pool *pool, const mr_gemm *gemm, void *scratch) {
+  mr_gemm turned;
+  if (!has_adjacent_columns(gemm)) {
+    turned = transposed_product(gemm);
+    gemm = &turned;
+  }
+  run_row_major(isa, pool, gemm, scratch);
 }
 
 void mr_gemm_serial(mr_isa isa, const mr_gemm *gemm, void *scratch) {

@@ -9,6 +9,7 @@
 #define MR_TILE_ROWS 6
 #define MR_TILE_UNROLL 4
 #define MR_CACHE_LINE 64
+#define MR_MOST_STREAMED_ROWS 16
 
 // Runs of memory to bring into the cache, a few lines at a time, while arithmetic goes on. A burst
 // of more would fill the queue of cache misses, and stall the arithmetic too.
@@ -21,19 +22,14 @@ typedef struct mr_prefetch {
   int64_t interval;  // Steps of a tile through the depth, between two visits.
 } mr_prefetch;
 
-#define MR_PREFETCH_LINES 2
-
-// Paces a prefetch to end within `steps`.
-static inline mr_prefetch mr_plan_prefetch(const void *first_run, int64_t run_count,
-                                           int64_t run_bytes, int64_t stride_bytes, int64_t steps) {
-  run_bytes += (int64_t)((uintptr_t)first_run % MR_CACHE_LINE);
-  int64_t visits = run_count * mr_divide_up(run_bytes, MR_PREFETCH_LINES * MR_CACHE_LINE);
-  return (mr_prefetch){.run = first_run,
-                       .run_count = run_count,
-                       .run_bytes = run_bytes,
-                       .stride_bytes = stride_bytes,
-                       .interval = mr_max(steps / visits / MR_TILE_UNROLL, 1) * MR_TILE_UNROLL};
-}
+// The part of A that comes next. Each tile first prefetches `count` runs of it, and moves on.
+typedef struct mr_next_rows {
+  uintptr_t address;
+  int64_t count;
+  int64_t run_bytes;
+  int64_t stride_bytes;
+  int64_t advance_bytes;
+} mr_next_rows;
 
 // C = alpha A B + beta C for up to MR_TILE_ROWS rows. B is read as panels of `panel_columns`, in
 // whole vectors. Each sum runs through the depth in order, whatever the size of its tile.
@@ -52,9 +48,7 @@ typedef struct mr_strip {
   double alpha;
   double beta;  // Where it is 0, C is not read.
   mr_prefetch prefetch;
-  // Each tile prefetches this much of each row of the next strip, where rows are evenly spaced.
-  int64_t a_row_bytes;
-  int64_t a_bytes_per_tile;
+  mr_next_rows next_rows;
 } mr_strip;
 
 // Two strips of middling height keep the multipliers busier than a full one and a sliver.
@@ -62,6 +56,23 @@ static inline int64_t mr_strip_height(int64_t rows_left) {
   bool halves = rows_left > MR_TILE_ROWS && rows_left < MR_TILE_ROWS + 4;
   return halves ? (rows_left + 1) / 2 : mr_min(MR_TILE_ROWS, rows_left);
 }
+
+#define MR_LEAST_SMALL_ROWS 4
+
+// C = A B, with the same bits as a strip gives. Only the columns of B that exist are read.
+typedef struct mr_small_product {
+  const void *a;
+  const void *b;
+  void *c;
+  int64_t rows;  // At least MR_LEAST_SMALL_ROWS.
+  int64_t columns;
+  int64_t depth;
+  int64_t a_stride;
+  int64_t a_step;
+  int64_t b_step;
+  int64_t b_panel_stride;
+  int64_t c_stride;
+} mr_small_product;
 
 // A block of B, whose type may be narrower than the real type.
 typedef struct mr_panel_source {
@@ -107,8 +118,13 @@ typedef struct mr_product_routines {
   int64_t element_size;
   int64_t lanes;
   int64_t panel_columns;
+  int64_t cache_bytes;  // The second cache that CPUs of this instruction set can be counted on for.
+  int64_t prefetch_bytes;  // That a tile asks for at each visit.
+  int64_t streamed_rows;   // Up to so many, multiply_skinny outruns the tiles on a B from memory.
 
   void (*multiply_strip)(mr_strip *strip);
+
+  void (*multiply_small)(const mr_small_product *product);
 
   // Writes panels of `depth` rows, one after another, and pads them to whole vectors with zeros.
   void (*pack_b)(const mr_panel_source *b, void *out_panels);
@@ -134,6 +150,19 @@ typedef struct mr_product_routines {
 
   mr_winograd_routines winograd;  // For f32 only.
 } mr_product_routines;
+
+// Paces a prefetch to end within `steps`.
+static inline mr_prefetch mr_plan_prefetch(const mr_product_routines *routines,
+                                           const void *first_run, int64_t run_count,
+                                           int64_t run_bytes, int64_t stride_bytes, int64_t steps) {
+  run_bytes += (int64_t)((uintptr_t)first_run % MR_CACHE_LINE);
+  int64_t visits = run_count * mr_divide_up(run_bytes, routines->prefetch_bytes);
+  return (mr_prefetch){.run = first_run,
+                       .run_count = run_count,
+                       .run_bytes = run_bytes,
+                       .stride_bytes = stride_bytes,
+                       .interval = mr_max(steps / visits / MR_TILE_UNROLL, 1) * MR_TILE_UNROLL};
+}
 
 MR_VECTOR_DECLARE(const mr_product_routines, mr_product_routines_f32);
 MR_VECTOR_DECLARE(const mr_product_routines, mr_product_routines_f64);

@@ -109,7 +109,8 @@ static mr_prefetch prefetch_tap(const winograd_plan *plan, const mr_panel_source
   int64_t row_bytes = plan->shape->outputs * (int64_t)sizeof(float);
   int64_t steps = POSITIONS / TAPS * mr_divide_up(tiles, MR_TILE_ROWS) * next->depth *
                   mr_divide_up(next->columns, plan->routines->panel_columns);
-  return mr_plan_prefetch((const char *)next->data + tap * plan->shape->inputs * row_bytes,
+  return mr_plan_prefetch(plan->routines,
+                          (const char *)next->data + tap * plan->shape->inputs * row_bytes,
                           next->depth, next->columns * (int64_t)sizeof(float), row_bytes, steps);
 }
 

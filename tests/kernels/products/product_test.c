@@ -95,8 +95,9 @@ static void check_shape(mr_arena *arena, mr_thread_pool *pool, void *scratch, pr
     row.gap = mr_test_random_between(seed, 0, 1) * 3;
     row.b_type = types[mr_test_random(seed) % MR_COUNT_OF(types)];
     row.type = row.b_type == MR_F64 ? MR_F64 : MR_F32;
-    row.alpha = mr_test_random(seed) % 2 ? 1 : -2;
-    row.beta = (double)mr_test_random_between(seed, 0, 2);
+    bool is_plain = mr_test_random(seed) % 2;  // Small products have their own way for that.
+    row.alpha = is_plain || mr_test_random(seed) % 2 ? 1 : -2;
+    row.beta = is_plain ? 0 : (double)mr_test_random_between(seed, 0, 2);
     check(arena, pool, scratch, &row);
   }
 }
@@ -106,7 +107,7 @@ static void test_tile_edges(mr_arena *arena) {
   static const int depths[] = {1, 2, 7, 8, 9, 16, 19, 33};
   void *scratch = mr_test_scratch(arena, MR_GEMM_SCRATCH_BYTES);
   uint64_t seed = 1;
-  for (int m = 1; m <= 13; m++) {
+  for (int m = 1; m <= 17; m++) {
     for (size_t j = 0; j < MR_COUNT_OF(columns); j++) {
       int k = depths[mr_test_random(&seed) % MR_COUNT_OF(depths)];
       check_shape(arena, NULL, scratch, (product_case){1 + m % 2, m, columns[j], k}, &seed);
@@ -116,9 +117,11 @@ static void test_tile_edges(mr_arena *arena) {
 
 static void test_block_edges_on_threads(mr_arena *arena) {
   static const product_case shapes[] = {
-      {1, 49, 40, 530},  {1, 7, 1030, 70}, {1, 1600, 9, 20},   {5, 20, 32, 64},  {1, 13, 270, 400},
-      {1, 1, 4200, 40},  {1, 3, 37, 4200}, {7, 1, 64, 300},    {1, 4, 300, 520}, {1, 103, 64, 100},
-      {1, 9, 1024, 150}, {1, 2, 48, 2100}, {1, 53, 16, 21000},
+      {1, 49, 40, 530},   {1, 7, 1030, 70},   {1, 1600, 9, 20},  {5, 20, 32, 64},
+      {1, 13, 270, 400},  {1, 1, 4200, 40},   {1, 3, 37, 4200},  {7, 1, 64, 300},
+      {1, 4, 300, 520},   {1, 103, 64, 100},  {1, 9, 1024, 150}, {1, 2, 48, 2100},
+      {1, 53, 16, 21000}, {1, 16, 2100, 131}, {1, 7, 700, 771},  {1, 130, 61, 120},
+      {2, 250, 40, 90},   {40, 17, 20, 33},
   };
   mr_thread_pool *pool = mr_test_pool(arena, 3);
   void *scratch = mr_test_scratch(arena, 3 * MR_GEMM_SCRATCH_BYTES);
@@ -128,7 +131,8 @@ static void test_block_edges_on_threads(mr_arena *arena) {
 }
 
 static void test_bits_do_not_depend_on_threads(mr_arena *arena) {
-  static const int shapes[][3] = {{70, 83, 700}, {1, 333, 700}, {3, 333, 700}, {333, 1, 700}};
+  static const int shapes[][3] = {{70, 83, 700}, {1, 333, 700},  {3, 333, 700},
+                                  {333, 1, 700}, {11, 333, 700}, {250, 60, 120}};
   enum { COUNT = 333 * 700 };
   float *data = MR_NEW_ARRAY(arena, float, COUNT);
   uint64_t seed = 3;

@@ -73,45 +73,50 @@ static void pack_b(const mr_panel_source *b, void *out_panels) {
   }
 }
 
-static bool is_adjacent_tile(const int64_t *offsets, int64_t count) {
-  if (count < MR_TILE_ROWS) return false;
-  bool is_adjacent = true;
-  MR_UNROLL for (int i = 1; i < MR_TILE_ROWS; i++) is_adjacent &= offsets[i] == offsets[0] + i;
-  return is_adjacent;
+static int64_t count_adjacent(const int64_t *offsets, int64_t limit) {
+  int64_t count = 1;
+  while (count < limit && offsets[count] == offsets[0] + count) count++;
+  return count;
 }
 
-static void pack_a_run(const real *a, const int64_t *row_offsets, int64_t row_count, int64_t step,
-                       int64_t length, real *target) {
-  if (is_adjacent_tile(row_offsets, row_count)) {
-    const real *source = a + row_offsets[0];
-    for (int64_t k = 0; k < length; k++)
-      memcpy(target + k * MR_TILE_ROWS, source + k * step, MR_TILE_ROWS * sizeof(real));
-    return;
+// Copies `length` steps of whole tiles of adjacent rows. Each cache line is used up at once, since
+// a large step puts them all in one set.
+static void pack_adjacent_tiles(const real *source, int64_t tiles, int64_t step, int64_t length,
+                                int64_t depth, real *target) {
+  enum { AHEAD = 8, TILE_BYTES = MR_TILE_ROWS * sizeof(real) };
+  for (int64_t k = 0; k < length; k++, source += step, target += MR_TILE_ROWS) {
+    for (int64_t byte = 0; byte < tiles * TILE_BYTES + MR_CACHE_LINE; byte += MR_CACHE_LINE)
+      prefetch_ahead(source, AHEAD * step * (int64_t)sizeof(real) + byte);
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < tiles * MR_TILE_ROWS; i += MR_TILE_ROWS) {
+      memcpy(target + i * depth, source + i, TILE_BYTES);
+    }
   }
-  for (int64_t i = 0; i < mr_min(row_count, MR_TILE_ROWS); i++) {
-    const real *source = a + row_offsets[i];
-    for (int64_t k = 0; k < length; k++) target[k * MR_TILE_ROWS + i] = source[k * step];
+}
+
+static void pack_any_tile(const real *a, const int64_t *row_offsets, int64_t row_count,
+                          int64_t step, int64_t length, real *target) {
+  for (int64_t k = 0; k < length; k++, a += step, target += MR_TILE_ROWS) {
+    for (int64_t i = 0; i < row_count; i++) target[i] = a[row_offsets[i]];
   }
 }
 
 static void pack_a(const void *a, const int64_t *row_offsets, int64_t row_count,
                    const mr_strip *layout, int64_t depth, void *out_tiles) {
-  // Neighbouring tiles share cache lines, which a large step would evict over a longer run.
-  enum { RUN = 8 };
-  real *target = out_tiles;
-  for (int64_t s = 0; s < layout->segment_count; s++) {
-    mr_segment segment = layout->segments[s];
-    for (int64_t k = 0; k < segment.length; k += RUN) {
-      int64_t length = mr_min(RUN, segment.length - k);
-      const real *source = (const real *)a + segment.offset + k * layout->a_step;
-      for (int64_t ahead = 2 * RUN; ahead < 3 * RUN; ahead++) {
-        for (int64_t i = 0; i < row_count; i += MR_CACHE_LINE / sizeof(real))
-          prefetch_ahead(source + row_offsets[i], ahead * layout->a_step * (int64_t)sizeof(real));
+  for (int64_t row = 0; row < row_count;) {
+    int64_t tiles = count_adjacent(row_offsets + row, row_count - row) / MR_TILE_ROWS;
+    real *target = (real *)out_tiles + row * depth;
+    for (int64_t s = 0; s < layout->segment_count; s++) {
+      mr_segment segment = layout->segments[s];
+      const real *source = (const real *)a + segment.offset;
+      if (tiles > 0) {
+        pack_adjacent_tiles(source + row_offsets[row], tiles, layout->a_step, segment.length, depth,
+                            target);
+      } else {
+        pack_any_tile(source, row_offsets + row, mr_min(row_count - row, MR_TILE_ROWS),
+                      layout->a_step, segment.length, target);
       }
-      for (int64_t i = 0; i < row_count; i += MR_TILE_ROWS)
-        pack_a_run(source, row_offsets + i, row_count - i, layout->a_step, length,
-                   target + i * depth);
-      target += length * MR_TILE_ROWS;
+      target += segment.length * MR_TILE_ROWS;
     }
+    row += mr_max(tiles, 1) * MR_TILE_ROWS;
   }
 }

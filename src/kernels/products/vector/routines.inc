@@ -20,6 +20,9 @@ typedef mr_f64_vector vector;
 #define TILE_VECTORS (MR_VECTOR_REGISTERS / 8)
 enum { LANES = MR_VECTOR_BYTES / sizeof(real), PANEL_COLUMNS = TILE_VECTORS * LANES };
 
+// Wide tiles get through B four times as fast, and their CPUs have larger caches.
+enum { IS_WIDE = MR_VECTOR_BYTES == 64, PREFETCH_LINES = IS_WIDE ? 8 : 2 };
+
 // Stops the compiler from repeating a load in each instruction that uses its value.
 #if defined(MR_VECTOR_AVX2) || defined(MR_VECTOR_AVX512)
 #define KEEP_IN_REGISTER(value) __asm__("" : "+v"(value))
@@ -52,6 +55,8 @@ MR_ALWAYS_INLINE void store_some(real *address, vector value, bool is_edge, int6
 #include "kernels/products/vector/pack.inc"
 #include "kernels/products/vector/skinny.inc"
 #include "kernels/products/vector/tile.inc"
+
+#include "kernels/products/vector/small.inc"
 #if MR_REAL_BITS == 32
 #include "kernels/products/vector/winograd.inc"
 #endif
@@ -60,7 +65,11 @@ const mr_product_routines ROUTINES = {
     .element_size = sizeof(real),
     .lanes = LANES,
     .panel_columns = PANEL_COLUMNS,
+    .cache_bytes = IS_WIDE ? 1 << 20 : 512 << 10,
+    .prefetch_bytes = PREFETCH_LINES * MR_CACHE_LINE,
+    .streamed_rows = IS_WIDE ? MR_MOST_STREAMED_ROWS : MR_MOST_STREAMED_ROWS / 2,
     .multiply_strip = multiply_strip,
+    .multiply_small = multiply_small,
     .pack_b = pack_b,
     .pack_a = pack_a,
     .multiply_skinny = multiply_skinny,

@@ -58,10 +58,10 @@ MR_ALWAYS_INLINE void advance_prefetch(mr_prefetch *prefetch) {
   const char *run = prefetch->run;
   int64_t position = prefetch->position;
   int64_t last = prefetch->run_bytes - 1;
-  MR_UNROLL for (int i = 0; i < MR_PREFETCH_LINES; i++) {
+  MR_UNROLL for (int i = 0; i < PREFETCH_LINES; i++) {
     __builtin_prefetch(run + mr_min(position + i * MR_CACHE_LINE, last), 0, 2);
   }
-  prefetch->position = position + MR_PREFETCH_LINES * MR_CACHE_LINE;
+  prefetch->position = position + PREFETCH_LINES * MR_CACHE_LINE;
   if (prefetch->position <= last) return;
   prefetch->position = 0;
   if (--prefetch->run_count > 0) prefetch->run += prefetch->stride_bytes;
@@ -175,13 +175,12 @@ static void multiply_last_tile(mr_strip *strip, const real *b, int64_t columns,
               target->c + i * target->stride);
 }
 
-// Loads a share of the next strip's rows, which are likely to be in the last cache.
-MR_ALWAYS_INLINE void prefetch_next_rows(const mr_strip *strip, int64_t begin, int64_t end) {
-  for (int64_t position = begin; position < end; position += MR_CACHE_LINE) {
-    MR_UNROLL for (int i = 0; i < MR_TILE_ROWS; i++) {
-      prefetch_ahead(strip->a_rows[0], (MR_TILE_ROWS + i) * strip->a_row_bytes + position);
-    }
+MR_ALWAYS_INLINE void prefetch_next_rows(mr_next_rows *next) {
+  for (int64_t i = 0; i < next->count; i++) {
+    for (int64_t byte = 0; byte < next->run_bytes; byte += MR_CACHE_LINE)
+      prefetch_ahead((const void *)next->address, i * next->stride_bytes + byte);
   }
+  next->address += next->advance_bytes;
 }
 
 static void multiply_strip(mr_strip *strip) {
@@ -189,10 +188,8 @@ static void multiply_strip(mr_strip *strip) {
   tile_target target = {strip->c, strip->c_stride, (real)strip->alpha, (real)strip->beta};
   const real *b = strip->b;
   int64_t columns = strip->columns;
-  int64_t position = strip->segments[0].offset * (int64_t)sizeof(real);
   for (; columns >= PANEL_COLUMNS; columns -= PANEL_COLUMNS) {
-    prefetch_next_rows(strip, position, position + strip->a_bytes_per_tile);
-    position += strip->a_bytes_per_tile;
+    prefetch_next_rows(&strip->next_rows);
     whole_tile(strip, b, &target);
     b += strip->b_panel_stride;
     target.c += PANEL_COLUMNS;

@@ -163,6 +163,8 @@ static void test_each_kind_of_convolution(mr_arena *arena) {
       {"mr_filter_kernel",
        {MR_F32, 1, 2, 2, 1, 1, 2, {10, 150}, {WINDOW(2, 0, 1), WINDOW(3, 1, 1)}}},
       {"mr_filter_kernel", {MR_F32, 1, 1, 1, 1, 1, 1, {2500}, {WINDOW(31, 15, 15)}}},
+      {"mr_filter_kernel", {MR_F32, 1, 2, 1, 1, 1, 1, {1500}, {WINDOW(141, 70, 70)}}},
+      {"mr_filter_kernel", {MR_F64, 2, 1, 1, 1, 1, 1, {400}, {WINDOW(128, 0, 0)}}},
       {"mr_depthwise_kernel",
        {MR_F32, 1, 2, 1, 1, 45, 2, {12, 12}, {WINDOW(12, 1, 1), WINDOW(12, 1, 1)}}},
       {"mr_contraction_kernel",
