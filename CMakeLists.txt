@@ -24,6 +24,7 @@ option(MESHRUN_INSTALL "Install the libraries, the headers and the command" ${PR
 option(MESHRUN_TENSOR_FILES "Put tensor files in libmeshrun_rt, which needs zlib and Jansson" ON)
 option(MESHRUN_WERROR "Treat warnings as errors" OFF)
 option(MESHRUN_FUZZ "Build the fuzzers, which need Clang" OFF)
+set(MESHRUN_MPI_PACKAGE "mpich;ompi-c" CACHE STRING "The names of MPI for pkg-config, in order")
 set(MESHRUN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wmissing-prototypes -Wno-missing-field-initializers
@@ -57,6 +58,7 @@ if(MESHRUN_RUNTIME_ONLY)
   return()
 endif()
 include(cmake/pjrt.cmake)
+include(cmake/mpi.cmake)
 include(cmake/programs.cmake)
 include(cmake/plugin.cmake)
 include(cmake/python.cmake)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "json.h"
+#include "ranks.h"
 #include "session.h"
 #include "terminal.h"
 
@@ -14,6 +15,7 @@ typedef struct benchmark {
   int result_count;
   float *microseconds;
   size_t call_count;
+  mr_blob *votes;  // One for each rank. NULL unless the call spans them.
 } benchmark;
 
 static mr_status make_results(benchmark *test) {
@@ -40,17 +42,32 @@ static mr_status call(const benchmark *test) {
                          test->results, test->result_count, NULL);
 }
 
+// Across ranks a call ends when all are done, and rank 0's clock says whether another follows.
+static mr_status decide(const benchmark *test, bool *goes_on) {
+  const session *work = &test->work;
+  mr_status status = mr_client_all_gather(work->client, goes_on, sizeof *goes_on, test->votes);
+  if (!status) *goes_on = test->votes[0].data[0];
+  for (int i = 0; i < mr_cluster_rank_count(work->line->cluster); i++) {
+    mr_blob_destroy(&test->votes[i]);
+  }
+  return status;
+}
+
 // Each time includes one reading of the clock.
 static mr_status measure(benchmark *test, double seconds) {
   test->microseconds = allocate(MOST_CALLS, sizeof(float));
   show_progress("measuring %s", test->work.line->operands[0]);
   TRY(call(test));
   double end = seconds_now() + seconds;
-  for (double now = 0;
-       test->call_count < MOST_CALLS && (now < end || test->call_count < LEAST_CALLS);) {
+  for (bool goes_on = true; goes_on && test->call_count < MOST_CALLS;) {
     double start = seconds_now();
     TRY(call(test));
-    now = seconds_now();
+    double now = seconds_now();
+    goes_on = now < end || test->call_count + 1 < LEAST_CALLS;
+    if (test->votes) {
+      TRY(decide(test, &goes_on));
+      now = seconds_now();
+    }
     test->microseconds[test->call_count++] = (float)((now - start) * 1e6);
   }
   hide_progress();
@@ -91,19 +108,30 @@ static mr_status report(benchmark *test) {
   return MR_OK;
 }
 
+static mr_status measure_and_report(benchmark *test) {
+  const command_line *line = test->work.line;
+  if (!runs_alone(line, test->work.executable)) {
+    test->votes = allocate((size_t)mr_cluster_rank_count(line->cluster), sizeof *test->votes);
+  } else if (!is_first_rank(line)) {
+    return MR_OK;
+  }
+  TRY(as_failure(make_results(test)));
+  TRY(as_failure(measure(test, line->seconds ? line->seconds : 1)));
+  return report(test);
+}
+
 static mr_status bench(const command_line *line) {
   command_line uncached = *line;
   uncached.skips_cache = true;
   benchmark test = {.work.line = &uncached};
   mr_status status = prepare_call(&test.work, true);
-  if (!status) status = as_failure(make_results(&test));
-  if (!status) status = as_failure(measure(&test, line->seconds ? line->seconds : 1));
-  if (!status) status = report(&test);
+  if (!status) status = measure_and_report(&test);
   for (int i = 0; i < test.result_count; i++) {
     if (test.work.signature->results[i]->alias < 0) mr_array_destroy(test.results[i]);
   }
   free((void *)test.results);
   free(test.microseconds);
+  free(test.votes);
   return end_session(&test.work, status);
 }
 

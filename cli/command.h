@@ -11,6 +11,7 @@ typedef struct command_line {
   const char **operands;
   int operand_count;
   bool wants_help;
+  mr_cluster *cluster;  // Or NULL, unless the command spans the ranks of an MPI job.
 
   const char *backend;
   int threads;

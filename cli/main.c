@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "ranks.h"
 #include "terminal.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
@@ -80,7 +81,7 @@ static mr_status dispatch(int count, char **arguments) {
   if (line.wants_help) {
     print_command_help(chosen);
   } else if (!status) {
-    status = chosen->run(&line);
+    status = run_on_ranks(chosen, &line);
   }
   free((void *)line.operands);
   return status;

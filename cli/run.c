@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ranks.h"
 #include "results.h"
 #include "session.h"
 #include "terminal.h"
@@ -14,16 +15,18 @@ typedef struct outcome {
   char (*names)[16];
 } outcome;
 
-static mr_status download(mr_array *array, const char *name, mr_host_tensor *out_tensor) {
+static mr_status download(const command_line *line, mr_array *array, const char *name,
+                          mr_host_tensor *out_tensor) {
   // JAX too passes a token as an empty array of booleans.
   static const int64_t empty[] = {0};
   mr_array_type type = mr_array_get_type(array);
   if (type.element == MR_TOKEN) type = (mr_array_type){MR_BOOL, 1, empty};
   size_t size = mr_array_type_size(type);
-  void *data = allocate(size, 1);
+  void *data = allocate(is_first_rank(line) ? size : 0, 1);
   *out_tensor = (mr_host_tensor){sizeof *out_tensor, name, type.element, type.rank,
                                  type.dimensions,    data, size};
-  return mr_array_to_host(array, data, size);
+  return line->cluster ? mr_array_gather(array, 0, data, size)
+                       : mr_array_to_host(array, data, size);
 }
 
 static mr_status execute(const session *work, outcome *results) {
@@ -39,18 +42,23 @@ static mr_status execute(const session *work, outcome *results) {
                  results->arrays, results->count, &options));
   for (int i = 0; i < results->count; i++) {
     snprintf(results->names[i], sizeof results->names[i], "arr_%d", i);
-    TRY(download(results->arrays[i], results->names[i], &results->tensors[i]));
+    TRY(download(work->line, results->arrays[i], results->names[i], &results->tensors[i]));
   }
   return MR_OK;
 }
 
 static mr_status run_and_report(session *work, outcome *results) {
   const command_line *line = work->line;
-  if (line->expect) TRY(mr_tensor_file_open(NULL, line->expect, &results->expected));
+  bool compares = line->expect && is_first_rank(line);
+  mr_status opening =
+      compares ? mr_tensor_file_open(NULL, line->expect, &results->expected) : MR_OK;
+  TRY(agree(line, "starting a run", opening));
   TRY(prepare_call(work, false));
+  if (!is_first_rank(line) && runs_alone(line, work->executable)) return MR_OK;
   show_progress("running %s", line->operands[0]);
   TRY(as_failure(execute(work, results)));
   hide_progress();
+  if (!is_first_rank(line)) return MR_OK;
   size_t count = (size_t)results->count;
   if (line->output) {
     TRY(mr_tensor_file_write(NULL, line->output, MR_TENSOR_FORMAT_UNKNOWN, results->tensors,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "program_file.h"
+#include "ranks.h"
 #include "terminal.h"
 
 // An export is read before the client exists, so its platform is guessed from the back end's name.
@@ -108,6 +109,7 @@ mr_status open_client(session *work, bool is_compile_only) {
       .thread_count = line->threads,
       .memory_limit = (size_t)line->memory_limit,
       .cache_directory = line->skips_cache ? NULL : default_cache_directory(cache, sizeof cache),
+      .cluster = line->cluster,
       .topology = is_compile_only ? &topology : NULL};
   return mr_client_create(&options, &work->client);
 }
@@ -168,7 +170,7 @@ static mr_status place_inputs(session *work) {
   return MR_OK;
 }
 
-mr_status prepare_call(session *work, bool is_benchmark) {
+static mr_status prepare_own_part(session *work, bool is_benchmark) {
   TRY(read_program(work, false));
   TRY(open_client(work, false));
   TRY(bind_inputs(&work->inputs, work->line, work->signature, is_benchmark));
@@ -177,13 +179,24 @@ mr_status prepare_call(session *work, bool is_benchmark) {
   }
   // The inputs are checked before a long compile, unless they must be checked against its shapes.
   if (work->line->shapes || work->saved) TRY(make_executable(work, NULL));
-  mr_device *device = work->executable ? mr_executable_device(work->executable, 0)
-                                       : mr_client_addressable_device(work->client, 0);
-  TRY(upload_inputs(&work->inputs, work->signature, device, !is_benchmark));
+  mr_device *device = work->executable ? mr_executable_device(work->executable, 0) : NULL;
+  if (!device || !mr_device_is_addressable(device)) {
+    device = mr_client_addressable_device(work->client, 0);
+  }
+  // Of a file that stays mapped, a rank reads only its own shards.
+  TRY(upload_inputs(&work->inputs, work->signature, device, !is_benchmark || work->line->cluster));
   mr_array_type *types = input_types(&work->inputs);
   mr_status status = work->executable ? specialize(work, types) : make_executable(work, types);
   free(types);
   return status ? status : as_failure(place_inputs(work));
+}
+
+mr_status prepare_call(session *work, bool is_benchmark) {
+  TRY(agree(work->line, "preparing a call", prepare_own_part(work, is_benchmark)));
+  char topic[128];
+  snprintf(topic, sizeof topic, "about to run the program with the fingerprint %s",
+           mr_executable_fingerprint(work->executable));
+  return agree(work->line, topic, MR_OK);
 }
 
 mr_status end_session(session *work, mr_status status) {

@@ -3,7 +3,7 @@
 function(meshrun_add_objects target)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  list(FILTER sources EXCLUDE REGEX "src/api/runtime_only/")
+  list(FILTER sources EXCLUDE REGEX "src/(api/runtime_only|cluster/mpi)/")
   add_library(${target} OBJECT ${sources})
   target_include_directories(${target} PUBLIC include src)
   target_link_libraries(${target} PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
@@ -47,7 +47,8 @@ if(MESHRUN_RUNTIME_ONLY)
   return()
 endif()
 
-meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler network coordination api)
+meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler network coordination
+                    cluster api)
 target_include_directories(meshrun_compiler_objects SYSTEM PUBLIC ${LLVM_INCLUDE_DIR}
                            ${NNG_INCLUDE_DIR} ${MBEDTLS_INCLUDE_DIR})
 target_compile_definitions(meshrun_compiler_objects PRIVATE MR_LLVM_LIBRARY="${LLVM_LIBRARY}")

@@ -26,7 +26,7 @@ target_link_libraries(meshrun_python PRIVATE meshrun m)
 set_target_properties(meshrun_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 
-foreach(library meshrun meshrun_rt meshrun_pjrt)
+foreach(library meshrun meshrun_rt meshrun_pjrt meshrun_mpi)
   if(TARGET ${library})
     list(APPEND package_libraries ${library})
   endif()

@@ -7,6 +7,7 @@
 #include "base/spelling.h"
 #include "compiler/cpu.h"
 #include "compiler/driver.h"
+#include "meshrun/cluster.h"
 #include "runtime/types.h"
 
 typedef struct backend {
@@ -30,6 +31,24 @@ static mr_status refuse(const char *name) {
                           mr_suggest(name, names).text, names);
 }
 
+// Only the CPU back end spans the ranks of a job: a plugin brings its own collectives.
+static mr_status open_client(const backend *chosen, const char *argument,
+                             mr_client_options *options, mr_client **out_client) {
+  bool may_span = chosen->runner == &mr_cpu_backend && !options->is_local && !options->topology;
+  if (options->cluster && !may_span) {
+    return mr_status_create(MR_INVALID_ARGUMENT,
+                            "a client that spans a cluster has the cpu back end, and is neither "
+                            "local nor compile-only");
+  }
+  mr_cluster *automatic = NULL;
+  if (may_span && !options->cluster) MR_TRY(mr_cluster_get_default(&automatic));
+  if (automatic) options->cluster = automatic;
+  mr_status status = mr_client_open(chosen->runner, mr_client_compiler_for(chosen->compiler),
+                                    argument, options, out_client);
+  mr_cluster_release(automatic);
+  return status;
+}
+
 mr_status mr_client_create(const mr_client_options *options, mr_client **out_client) {
   mr_client_options whole;
   MR_TRY(mr_read_sized(options, &whole, sizeof whole));
@@ -40,8 +59,7 @@ mr_status mr_client_create(const mr_client_options *options, mr_client **out_cli
     if (strlen(known->runner->name) != length || memcmp(known->runner->name, name, length) != 0) {
       continue;
     }
-    return mr_client_open(known->runner, mr_client_compiler_for(known->compiler), argument, &whole,
-                          out_client);
+    return open_client(known, argument, &whole, out_client);
   }
   return refuse(name);
 }

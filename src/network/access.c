@@ -12,11 +12,11 @@
 enum { RANDOM_TOKEN_BYTES = 16 };
 
 static const char *given_or_variable(const char *given, const char *variable) {
-  const char *text = given && *given ? given : getenv(variable);
+  const char *text = given ? given : getenv(variable);
   return text && *text ? text : NULL;
 }
 
-static mr_status invent_token(char *out_token) {
+mr_status mr_token_invent(char out_token[MR_TOKEN_CAPACITY]) {
   unsigned char random[RANDOM_TOKEN_BYTES];
   if (getentropy(random, sizeof random) != 0) {
     return mr_status_create(MR_UNAVAILABLE, "the system has no random bytes for a token");
@@ -28,7 +28,7 @@ static mr_status invent_token(char *out_token) {
 mr_status mr_token_choose(const char *given, bool may_invent, char out_token[MR_TOKEN_CAPACITY]) {
   memset(out_token, 0, MR_TOKEN_CAPACITY);
   const char *token = given_or_variable(given, "MESHRUN_TOKEN");
-  if (!token && may_invent) return invent_token(out_token);
+  if (!token && may_invent) return mr_token_invent(out_token);
   if (!token) return mr_status_create(MR_UNAUTHENTICATED, "a token is needed; set MESHRUN_TOKEN");
   if (strlen(token) >= MR_TOKEN_CAPACITY) {
     return mr_status_create(MR_INVALID_ARGUMENT, "a token has at most %d characters",

@@ -7,12 +7,14 @@
 
 enum { MR_TOKEN_CAPACITY = 256 };
 
-// As the user gave them. Any may be NULL.
+// As the user gave them. NULL stands for the environment's, and an empty text for none.
 typedef struct mr_access {
   const char *token;
   const char *certificate_file;
   const char *key_file;
 } mr_access;
+
+mr_status mr_token_invent(char out_token[MR_TOKEN_CAPACITY]);
 
 // The given token, or else $MESHRUN_TOKEN, or else a random one if `may_invent`.
 mr_status mr_token_choose(const char *given, bool may_invent, char out_token[MR_TOKEN_CAPACITY]);

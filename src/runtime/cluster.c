@@ -2,8 +2,16 @@
 
 #include <string.h>
 
-#include "runtime/client.h"
+#include "runtime/array.h"
 #include "runtime/types.h"
+
+mr_cluster *mr_client_cluster(const mr_client *client) {
+  return client->cluster;
+}
+
+bool mr_array_is_joint(const mr_array *array) {
+  return array->is_joint;
+}
 
 mr_status mr_client_all_gather(mr_client *client, const void *data, size_t size,
                                mr_blob *out_blobs) {

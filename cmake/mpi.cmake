@@ -1,0 +1,17 @@
+# The MPI module, which is built where an MPI library is found. libmeshrun opens it on first need.
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_search_module(MPI QUIET ${MESHRUN_MPI_PACKAGE})
+endif()
+if(NOT MPI_FOUND)
+  message(STATUS "Leaving out the MPI module: pkg-config found no MPI. `make` installs MPICH.")
+  return()
+endif()
+add_library(meshrun_mpi MODULE src/cluster/mpi/module.c)
+target_include_directories(meshrun_mpi PRIVATE include src)
+target_include_directories(meshrun_mpi SYSTEM PRIVATE ${MPI_INCLUDE_DIRS})
+target_link_directories(meshrun_mpi PRIVATE ${MPI_LIBRARY_DIRS})
+list(GET MPI_LIBRARIES 0 mpi_library)
+target_link_libraries(meshrun_mpi PRIVATE ${mpi_library})
+add_dependencies(meshrun meshrun_mpi)
