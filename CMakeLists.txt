@@ -25,6 +25,7 @@ option(MESHRUN_TENSOR_FILES "Put tensor files in libmeshrun_rt, which needs zlib
 option(MESHRUN_WERROR "Treat warnings as errors" OFF)
 option(MESHRUN_FUZZ "Build the fuzzers, which need Clang" OFF)
 set(MESHRUN_MPI_PACKAGE "mpich;ompi-c" CACHE STRING "The names of MPI for pkg-config, in order")
+option(MESHRUN_COVERAGE "Count the lines that run, for gcov" OFF)
 set(MESHRUN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wmissing-prototypes -Wno-missing-field-initializers
@@ -40,6 +41,10 @@ if(MESHRUN_SANITIZE)
   add_link_options(-fsanitize=${MESHRUN_SANITIZE})
 endif()
 
+if(MESHRUN_COVERAGE)
+  add_compile_options(--coverage)
+  add_link_options(--coverage)
+endif()
 if(MESHRUN_FUZZ)
   # Clang counts NULL + 0, which an empty list gives and no compiler gets wrong, as an overflow.
   add_compile_options(-fno-sanitize=pointer-overflow)

@@ -56,6 +56,20 @@ sanitize: environment test-packages
 	@$(COMPILE)
 	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD)
 
+sanitize-threads: override BUILD := $(BUILD)-threads
+sanitize-threads: environment test-packages
+	@$(CONFIGURE) -DCMAKE_BUILD_TYPE=None -DMESHRUN_BUILD_TESTS=ON -DMESHRUN_SANITIZE=thread
+	@$(COMPILE) --target tests/all
+	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD)
+
+coverage: override BUILD := $(BUILD)-coverage
+coverage: environments test-packages
+	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON -DMESHRUN_COVERAGE=ON
+	@$(COMPILE)
+	@find $(BUILD) -name '*.gcda' -delete
+	-@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD) $(MAIN_PYTHON)
+	@$(MAIN_PYTHON) scripts/report_coverage.py $(BUILD)
+
 fuzz: override BUILD := $(BUILD)-fuzz
 fuzz: environment
 	@scripts/install_packages.sh fuzz
@@ -108,7 +122,7 @@ wheel: environment
 	$(MAIN_PYTHON) -m pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,sanitize threads fuzz coverage)
 
 environment:
 	@scripts/install_packages.sh core build

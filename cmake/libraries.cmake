@@ -32,6 +32,13 @@ if(MESHRUN_TENSOR_FILES)
   list(PREPEND meshrun_static_dependencies -lz -ljansson)
 endif()
 
+# The unrolled kernels take longer to instrument than all the rest, so only `make sanitize` does.
+if(MESHRUN_FUZZ OR MESHRUN_SANITIZE STREQUAL thread)
+  file(GLOB_RECURSE vector_kernels src/kernels/*.c)
+  list(FILTER vector_kernels INCLUDE REGEX "/vectors?/")
+  set_property(SOURCE ${vector_kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -O0)
+endif()
+
 add_library(meshrun_rt SHARED src/api/runtime_only/client.c)
 add_library(meshrun_rt_static STATIC src/api/runtime_only/client.c)
 set_target_properties(meshrun_rt_static PROPERTIES OUTPUT_NAME meshrun_rt)

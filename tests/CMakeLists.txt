@@ -6,6 +6,9 @@ find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-psabi>)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+if(MESHRUN_SANITIZE STREQUAL thread)
+  list(FILTER support_sources EXCLUDE REGEX _wide_) # Slow to build, and no concurrent test's need.
+endif()
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC meshrun_internal ${CMOCKA_LIBRARY})
@@ -14,6 +17,10 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE
 if(NOT PJRT_INCLUDE_DIR)
   list(FILTER test_sources EXCLUDE REGEX "^backends/pjrt/")
 endif()
+if(MESHRUN_SANITIZE STREQUAL thread)
+  set(concurrent "asynchronous|collectives|execute|run|sharded|thread_pool")
+  list(FILTER test_sources INCLUDE REGEX "^concurrency/|^api/pipeline|/(${concurrent})_test")
+endif()
 foreach(source ${test_sources})
   string(REGEX REPLACE "\\.c$" "" name ${source})
   string(REPLACE "/" "_" name ${name})
@@ -21,6 +28,11 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# ThreadSanitizer cannot follow a plugin's threads.
+if(MESHRUN_SANITIZE STREQUAL thread)
+  return()
+endif()
 
 # The API suite runs again on a PJRT plugin. Without one, those tests are reported as skipped.
 foreach(source ${test_sources})

@@ -7,13 +7,6 @@ target_include_directories(fuzz_support PUBLIC ..)
 target_link_libraries(fuzz_support PUBLIC meshrun_internal)
 target_link_options(fuzz_support INTERFACE -fsanitize=fuzzer)
 
-# The unrolled kernels would take longer to instrument than all the rest. Fences check their
-# accesses here, and `make sanitize` does too.
-file(GLOB_RECURSE vector_kernels ${PROJECT_SOURCE_DIR}/src/kernels/*.c)
-list(FILTER vector_kernels INCLUDE REGEX "/vectors?/")
-set_property(SOURCE ${vector_kernels} DIRECTORY ${PROJECT_SOURCE_DIR}
-             APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
-
 add_custom_target(fuzzers)
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.c)
 foreach(source ${fuzzer_sources})

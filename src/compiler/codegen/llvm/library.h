@@ -102,7 +102,7 @@
   X(MoveBasicBlockAfter)             \
   X(PointerTypeInContext)            \
   X(PositionBuilderAtEnd)            \
-  X(PrintModuleToFile)               \
+  X(PrintModuleToString)             \
   X(RunPasses)                       \
   X(SetAlignment)                    \
   X(SetMetadata)                     \

@@ -1,5 +1,8 @@
 #include "compiler/codegen/llvm/object.h"
 
+#include <string.h>
+
+#include "base/file.h"
 #include "compiler/codegen/llvm/emit_routine.h"
 
 // The emitter has already vectorised, unrolled and hoisted, so only cleaning up is left.
@@ -38,6 +41,13 @@ static void allow_full_vectors(const mr_llvm_function *function) {
   mr_llvm.AddAttributeAtIndex(function->value, LLVMAttributeFunctionIndex, attribute);
 }
 
+// LLVM's own writer ends the process when the disk is full.
+static mr_status dump(mr_arena *scratch, LLVMModuleRef module, const char *path) {
+  char *text = mr_llvm.PrintModuleToString(module);
+  DEFER(scratch, DisposeMessage, text);
+  return mr_file_write(mr_arena_allocator(scratch), path, text, strlen(text));
+}
+
 static mr_status compile(mr_object_job *job, mr_arena *scratch) {
   const mr_target *target = job->target;
   LLVMTargetMachineRef machine =
@@ -61,10 +71,8 @@ static mr_status compile(mr_object_job *job, mr_arena *scratch) {
     mr_arena_destroy(routine_scratch);
   }
   MR_TRY(optimize(function.module, machine));
+  if (job->dump_path) MR_TRY(dump(scratch, function.module, job->dump_path));
   char *message = NULL;
-  if (job->dump_path && mr_llvm.PrintModuleToFile(function.module, job->dump_path, &message)) {
-    return take_error("writing a dump", message);
-  }
   LLVMMemoryBufferRef object = NULL;
   if (mr_llvm.TargetMachineEmitToMemoryBuffer(machine, function.module, LLVMObjectFile, &message,
                                               &object)) {
