@@ -140,7 +140,7 @@ const command bench_command = {
     "PROGRAM [INPUTS...] [--seconds S] [--json]",
     1,
     INT_MAX,
-    "--seconds --json --ignore-extra " COMPILE_FLAGS CLIENT_FLAGS,
+    "--seconds --json --ignore-extra " PROFILE_FLAGS COMPILE_FLAGS CLIENT_FLAGS,
     "Time the compiling of a program, and calls of it",
     "INPUTS are as for run; with none, they are random. Compiling never uses the cache, and\n"
     "leaves out the loading of LLVM. A call is timed on inputs that are already on the device.\n"

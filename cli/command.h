@@ -28,6 +28,12 @@ typedef struct command_line {
   bool skips_cache;
   bool keeps_subnormals;
 
+  const char *profile;
+  const char *profile_server;
+  const char *host_trace;
+  const char *device_trace;
+  int event_limit;
+
   const char *output;
   const char *expect;
   const char *passes;
@@ -69,6 +75,7 @@ extern const command compile_command;
 extern const command inspect_command;
 extern const command check_command;
 extern const command opt_command;
+extern const command profile_command;
 extern const command devices_command;
 
 #endif

@@ -92,10 +92,10 @@ static mr_status run(const command_line *line) {
 
 const command run_command = {
     "run",
-    "PROGRAM [INPUTS...] [-o OUT.npz] [--expect FILE.npz]",
+    "PROGRAM [INPUTS...] [-o OUT.npz] [--expect FILE.npz] [--profile FILE]",
     1,
     INT_MAX,
-    "-o --expect --tolerance --timeout --ignore-extra " COMPILE_FLAGS CLIENT_FLAGS,
+    "-o --expect --tolerance --timeout --ignore-extra " PROFILE_FLAGS COMPILE_FLAGS CLIENT_FLAGS,
     "Run a program, and print, save or check its results",
     "INPUTS are .npy, .npz and .safetensors files, or literals: 2.5, true, '[[1,2],[3,4]]',\n"
     "zeros, ones or random. Entries named arr_0, arr_1, ... are positional; others bind by\n"

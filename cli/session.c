@@ -171,6 +171,7 @@ static mr_status place_inputs(session *work) {
 }
 
 static mr_status prepare_own_part(session *work, bool is_benchmark) {
+  TRY(start_profiling(work->line, &work->profiling));
   TRY(read_program(work, false));
   TRY(open_client(work, false));
   TRY(bind_inputs(&work->inputs, work->line, work->signature, is_benchmark));
@@ -200,6 +201,7 @@ mr_status prepare_call(session *work, bool is_benchmark) {
 }
 
 mr_status end_session(session *work, mr_status status) {
+  status = end_profiling(work->line, &work->profiling, status);
   destroy_inputs(&work->inputs);
   mr_executable_destroy(work->executable);
   mr_executable_destroy(work->saved);

@@ -3,6 +3,7 @@
 #define MESHRUN_CLI_SESSION_H
 
 #include "inputs.h"
+#include "profiling.h"
 
 // Start one as `session work = {.line = line}`.
 typedef struct session {
@@ -15,6 +16,7 @@ typedef struct session {
   mr_client *client;
   mr_executable *executable;
   inputs inputs;
+  profiling profiling;
   double compile_seconds;  // Reading and compiling so far.
 } session;
 

@@ -21,7 +21,8 @@ function(meshrun_publish library name)
 endfunction()
 
 set(meshrun_static_dependencies -lm -lpthread -ldl)
-meshrun_add_objects(meshrun_runtime_objects base sharding kernels runtime backends/cpu)
+meshrun_add_objects(meshrun_runtime_objects base sharding kernels runtime profile backends/cpu)
+include(cmake/profile_page.cmake)
 # A wide load of two fields that were just stored apart stalls, which shows in a small product.
 file(GLOB product_drivers CONFIGURE_DEPENDS src/kernels/products/*.c)
 set_source_files_properties(${product_drivers} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -21,6 +21,7 @@ LAYERS = [
     "src/sharding",
     "src/kernels",
     "src/runtime",
+    "src/profile",
     "src/backends/cpu",
     "src/ir",
     "src/formats",

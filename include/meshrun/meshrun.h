@@ -20,6 +20,8 @@
 #include "meshrun/pipeline.h"
 #include "meshrun/pjrt.h"
 #include "meshrun/plan.h"
+#include "meshrun/profile.h"
+#include "meshrun/profile_server.h"
 #include "meshrun/program.h"
 #include "meshrun/sharding.h"
 #include "meshrun/signature.h"

@@ -279,3 +279,18 @@ mr_status mr_file_write(const mr_allocator *allocator, const char *path, const v
   mr_output_write(output, data, size);
   return mr_output_commit(output);
 }
+
+mr_status mr_make_directories(mr_arena *scratch, const char *path, unsigned mode) {
+  size_t length = strlen(path);
+  char *prefix = mr_arena_copy_text(scratch, path, length);
+  for (size_t end = 1; end <= length; end++) {
+    if (end < length && path[end] != '/') continue;
+    prefix[end] = 0;
+    if (mkdir(prefix, mode) != 0 && errno != EEXIST) {
+      return mr_status_create(MR_INVALID_ARGUMENT, "cannot make the directory %s: %s", prefix,
+                              strerror(errno));
+    }
+    prefix[end] = path[end];
+  }
+  return MR_OK;
+}

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/arena.h"
 #include "base/status.h"
 #include "meshrun/allocator.h"
 
@@ -49,5 +50,8 @@ void mr_output_abandon(mr_output *output);
 // Opens, writes and commits.
 mr_status mr_file_write(const mr_allocator *allocator, const char *path, const void *data,
                         size_t size);
+
+// Makes a directory and its parents, with the permissions `mode`. Needs a guard.
+mr_status mr_make_directories(mr_arena *scratch, const char *path, unsigned mode);
 
 #endif

@@ -11,7 +11,6 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "compiler/progress.h"
 
 enum { KEY_DIGITS = 16 };
 #define ENTRY_ENDING ".mrx"

@@ -1,12 +1,14 @@
 #include "compiler/driver.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/allocator.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/trace.h"
 #include "compiler/bind_shapes.h"
 #include "compiler/cache.h"
 #include "compiler/pipeline_plan.h"
@@ -159,6 +161,13 @@ static mr_status compile_guarded(void *state) {
   return MR_OK;
 }
 
+static void trace_compilation(int64_t start, const char *name) {
+  if (!mr_is_traced(MR_TRACE_COMPILE)) return;
+  char text[128];
+  snprintf(text, sizeof text, "compile %s", name);
+  mr_trace_on_host(start, MR_TRACE_COMPILE, text);
+}
+
 static mr_status compile_image(mr_client *client, const mr_program *program,
                                const mr_compile_options *options, mr_image **out_image) {
   const mr_signature *signature = NULL;
@@ -172,6 +181,7 @@ static mr_status compile_image(mr_client *client, const mr_program *program,
   mr_status status =
       work.compilation.scratch ? mr_guard(compile_guarded, &work) : mr_status_out_of_memory();
   mr_arena_destroy(work.compilation.scratch);
+  trace_compilation(start, signature->name);
   if (status) {
     mr_image_release(work.compilation.image);
     return mr_source_name_error(&program->source, status);

@@ -1,29 +1,11 @@
 #include "compiler/progress.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/trace.h"
 #include "formats/text.h"
 
 enum { LARGEST_PRINTED_CONSTANT = 1024 };
-
-mr_status mr_make_directories(mr_arena *scratch, const char *path, unsigned mode) {
-  size_t length = strlen(path);
-  char *prefix = mr_arena_copy_text(scratch, path, length);
-  for (size_t end = 1; end <= length; end++) {
-    if (end < length && path[end] != '/') continue;
-    prefix[end] = 0;
-    if (mkdir(prefix, mode) != 0 && errno != EEXIST) {
-      return mr_status_create(MR_INVALID_ARGUMENT, "cannot make the directory %s: %s", prefix,
-                              strerror(errno));
-    }
-    prefix[end] = path[end];
-  }
-  return MR_OK;
-}
 
 static mr_status dump(mr_compilation *compilation, const char *name, const mr_module *module) {
   const char *directory = compilation->image->options.dump_directory;
@@ -41,6 +23,10 @@ static mr_status dump(mr_compilation *compilation, const char *name, const mr_mo
 mr_status mr_end_stage(mr_compilation *compilation, const char *name, const mr_module *module) {
   mr_log(&compilation->client->logger, MR_LOG_COMPILER, MR_LOG_DEBUG, "%s: %.2f ms", name,
          (double)(mr_clock_now() - compilation->stage_start) * 1e-6);
+  if (mr_is_traced(MR_TRACE_COMPILE)) {
+    mr_trace_on_host(compilation->stage_start, MR_TRACE_COMPILE,
+                     mr_arena_format(compilation->scratch, "stage: %s", name));
+  }
   if (module && compilation->image->options.dump_directory) MR_TRY(dump(compilation, name, module));
   compilation->stage_start = mr_clock_now();
   return MR_OK;

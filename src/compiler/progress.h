@@ -11,7 +11,4 @@ mr_status mr_end_stage(mr_compilation *compilation, const char *name, const mr_m
 // The module as text for people to read, in `arena`. The data of large constants is left out.
 const char *mr_summarize_module(mr_arena *arena, mr_module *module);
 
-// Makes a directory and its parents, with the permissions `mode`.
-mr_status mr_make_directories(mr_arena *scratch, const char *path, unsigned mode);
-
 #endif

@@ -232,6 +232,16 @@ static double region_runs(const mr_op *op, int region) {
   }
 }
 
+double mr_op_flops(const mr_op *op) {
+  if (op->opcode == MR_OP_KERNEL_CALL) return (double)mr_get_integer(op->attributes, "flops", 0);
+  double flops = own_flops(op);
+  for (int i = 0; i < op->region_count; i++) {
+    double runs = fmax(region_runs(op, i), 0);
+    MR_FOR_EACH_OP (inner, op->regions[i]) flops += runs * own_flops(inner);
+  }
+  return flops;
+}
+
 static bool touches_memory(const mr_op *op) {
   static const mr_opcode bookkeeping[] = {MR_OP_CALL,
                                           MR_OP_CASE,
@@ -257,8 +267,7 @@ static bool hands_values_on(const mr_op *op) {
          op->operand_count == op->result_count;
 }
 
-// Slices read only what they give, and updates happen in place.
-static double operand_bytes(const mr_op *op, int index) {
+double mr_operand_bytes(const mr_op *op, int index) {
   bool takes_part = op->opcode == MR_OP_SLICE || op->opcode == MR_OP_DYNAMIC_SLICE ||
                     op->opcode == MR_OP_REAL_DYNAMIC_SLICE || op->opcode == MR_OP_GATHER ||
                     op->opcode == MR_OP_DYNAMIC_GATHER;
@@ -268,9 +277,11 @@ static double operand_bytes(const mr_op *op, int index) {
   return type_bytes(op->operands[index]->type);
 }
 
-static double written_bytes(const mr_value *value) {
-  if (mr_value_made_by(value, MR_OP_DYNAMIC_UPDATE_SLICE)) return operand_bytes(value->producer, 1);
-  if (mr_value_made_by(value, MR_OP_SCATTER)) return operand_bytes(value->producer, value->index);
+double mr_written_bytes(const mr_value *value) {
+  if (mr_value_made_by(value, MR_OP_DYNAMIC_UPDATE_SLICE))
+    return mr_operand_bytes(value->producer, 1);
+  if (mr_value_made_by(value, MR_OP_SCATTER))
+    return mr_operand_bytes(value->producer, value->index);
   return type_bytes(value->type);
 }
 
@@ -336,10 +347,10 @@ static tally op_cost(analysis *state, const mr_op *op) {
   }
   if (!touches_memory(op)) return nested;
   for (int i = 0; i < op->operand_count; i++) {
-    state->bytes_read[op->operands[i]->id] += operand_bytes(op, i);
-    own.bytes += operand_bytes(op, i);
+    state->bytes_read[op->operands[i]->id] += mr_operand_bytes(op, i);
+    own.bytes += mr_operand_bytes(op, i);
   }
-  for (int i = 0; i < op->result_count; i++) own.bytes += written_bytes(op->results[i]);
+  for (int i = 0; i < op->result_count; i++) own.bytes += mr_written_bytes(op->results[i]);
   own.seconds = fmax(fmax(seconds_at(own.flops, state->rates.flops_per_second),
                           seconds_at(own.transcendentals, state->rates.transcendentals_per_second)),
                      seconds_at(own.bytes, state->rates.bytes_per_second));
@@ -369,7 +380,7 @@ mr_cost mr_function_cost(mr_arena *arena, const mr_module *module, const mr_func
   }
   double *result_bytes = MR_NEW_ARRAY(arena, double, function->results.count);
   for (int i = 0; body->last && i < function->results.count; i++) {
-    result_bytes[i] = written_bytes(body->last->operands[i]);
+    result_bytes[i] = mr_written_bytes(body->last->operands[i]);
   }
   mr_arena_destroy(state.arena);
   return (mr_cost){.size = sizeof(mr_cost),

@@ -17,4 +17,12 @@ typedef struct mr_machine_rates {
 mr_cost mr_function_cost(mr_arena *arena, const mr_module *module, const mr_function *function,
                          mr_machine_rates rates);
 
+// For one op that has no regions on whole tensors. A transcendental function counts as one flop,
+// and a kernel call has what its attribute "flops" says.
+double mr_op_flops(const mr_op *op);
+
+// Slices read only what they give, and updates happen in place.
+double mr_operand_bytes(const mr_op *op, int index);
+double mr_written_bytes(const mr_value *value);
+
 #endif

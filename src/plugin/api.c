@@ -8,6 +8,7 @@
 #include "plugin/events.h"
 #include "plugin/executables.h"
 #include "plugin/execute.h"
+#include "plugin/profiler.h"
 #include "plugin/transfers.h"
 
 MR_API const PJRT_Api *GetPjrtApi(void);
@@ -60,6 +61,7 @@ static void fill_table(void) {
   mr_plugin_add_compile(&api);
   mr_plugin_add_executables(&api);
   mr_plugin_add_execute(&api);
+  mr_plugin_add_profiler(&api);
 }
 
 const PJRT_Api *GetPjrtApi(void) {

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/allocator.h"
+#include "runtime/tracing.h"
 #include "runtime/types.h"
 
 static void lock(mr_array *array) {
@@ -134,7 +135,7 @@ static mr_status create_empty(mr_memory *memory, mr_array_type type, mr_array **
 }
 
 static mr_status upload(mr_array *array, const void *data, mr_array **out_array) {
-  mr_status status = array->client->backend->upload(array->shards[0].buffer, data);
+  mr_status status = mr_traced_upload(array->shards[0].buffer, data);
   return mr_array_hand_over(array, status, out_array);
 }
 

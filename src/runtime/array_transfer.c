@@ -3,6 +3,7 @@
 #include "base/allocator.h"
 #include "meshrun/cluster.h"
 #include "runtime/global_transfer.h"
+#include "runtime/tracing.h"
 #include "runtime/types.h"
 
 typedef struct transfer {
@@ -14,9 +15,8 @@ typedef struct transfer {
 } transfer;
 
 static mr_status move_data(const transfer *work) {
-  const mr_backend_vtable *backend = mr_buffer_client(work->source)->backend;
-  return work->target ? backend->copy(work->target, work->source)
-                      : backend->download(work->source, work->host_data);
+  return work->target ? mr_traced_copy(work->target, work->source)
+                      : mr_traced_download(work->source, work->host_data);
 }
 
 static void destroy_transfer(transfer *work) {

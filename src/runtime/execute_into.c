@@ -5,6 +5,7 @@
 #include "base/allocator.h"
 #include "runtime/array.h"
 #include "runtime/executable.h"
+#include "runtime/tracing.h"
 #include "runtime/types.h"
 
 // `buffers` has the program's arguments and then its results. An aliased argument moves to its
@@ -20,7 +21,11 @@ static mr_status run_direct(const mr_executable *executable, mr_device *device, 
     if (size) memcpy(result, buffers[input], size);
     buffers[input] = result;
   }
-  return direct->run_on_host(direct->loaded, device, buffers);
+  int64_t start = mr_trace_begin(MR_TRACE_PROGRAM);
+  if (!start) return direct->run_on_host(direct->loaded, device, buffers);
+  mr_status status = direct->run_on_host(direct->loaded, device, buffers);
+  mr_trace_program(start, executable, NULL, device, NULL);
+  return status;
 }
 
 // The array's buffer if the direct path can use it as it is, or NULL.
@@ -100,7 +105,7 @@ static mr_status take_over(mr_array *target, mr_array *fresh) {
   for (int i = 0; i < target->shard_count; i++) {
     mr_buffer *old = target->shards[i].buffer;
     if (!old || !old->is_borrowed) continue;
-    MR_TRY(target->client->backend->download(fresh->shards[i].buffer, old->data));
+    MR_TRY(mr_traced_download(fresh->shards[i].buffer, old->data));
     mr_buffer_release(fresh->shards[i].buffer);
     fresh->shards[i].buffer = mr_buffer_retain(old);
   }

@@ -4,6 +4,7 @@
 #include "runtime/cluster.h"
 #include "runtime/plan_report.h"
 #include "runtime/reshard.h"
+#include "runtime/tracing.h"
 #include "runtime/types.h"
 
 // Handing a copy to another thread costs about as much as copying this.
@@ -71,7 +72,7 @@ static void run_copy(mr_job *queued) {
   mr_launch *launch = job.launch;
   mr_deallocate(launch->client->allocator, queued);
   mr_status status = mr_stop_status(launch->stop);
-  if (!status) status = launch->client->backend->copy(job.target->buffer, job.source);
+  if (!status) status = mr_traced_copy(job.target->buffer, job.source);
   mr_buffer_release(job.source);
   if (!status) {
     define(launch, job.target);
@@ -127,7 +128,7 @@ static mr_status send_shard(mr_launch *launch, const mr_step *step, int index, i
     MR_TRY(mr_launch_prepare_slot(launch, value, position, &copy));
     bool is_quick = source->data && copy->memory->is_on_host && copy->size <= LARGEST_INLINE_COPY;
     if (!is_quick) return start_copy(launch, step, source, target);
-    MR_TRY(backend->copy(copy, source));
+    MR_TRY(mr_traced_copy(copy, source));
   }
   define(launch, target);
   return MR_OK;

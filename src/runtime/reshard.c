@@ -5,6 +5,7 @@
 
 #include "base/allocator.h"
 #include "base/element_type.h"
+#include "runtime/tracing.h"
 #include "runtime/types.h"
 
 // A box of the whole array.
@@ -97,7 +98,7 @@ static mr_status copy_from_buffer(const window *target, mr_buffer *buffer, const
   const mr_client *client = mr_buffer_client(buffer);
   source.data = mr_allocate_buffer(client->allocator, buffer->size);
   if (!source.data) return mr_status_out_of_memory();
-  mr_status status = client->backend->download(buffer, source.data);
+  mr_status status = mr_traced_download(buffer, source.data);
   if (!status) copy_overlap(target, &source);
   mr_deallocate(client->allocator, source.data);
   return status;
@@ -242,7 +243,7 @@ static mr_status open_target(mr_buffer *target, bool is_covered, window *place) 
 static mr_status close_target(mr_buffer *target, const window *place, mr_status status) {
   if (place->data == target->data) return status;
   const mr_client *client = mr_buffer_client(target);
-  if (!status) status = client->backend->upload(target, place->data);
+  if (!status) status = mr_traced_upload(target, place->data);
   mr_deallocate(client->allocator, place->data);
   return status;
 }
@@ -279,7 +280,7 @@ mr_status mr_fill_shard(const mr_sharded_data *source, const mr_sharding *shardi
   if (target->size == 0) return client->backend->upload(target, NULL);
   window place = {NULL, target->type, box_at(sharding, source->type, position)};
   mr_buffer *twin = find_twin(source, &wanted, &place.held, target->type);
-  if (twin) return client->backend->copy(target, twin);
+  if (twin) return mr_traced_copy(target, twin);
   MR_TRY(open_target(target, wanted.term_count > 0, &place));
   return close_target(target, &place, gather(client->allocator, source, wanted, &place));
 }

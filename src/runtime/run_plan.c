@@ -3,6 +3,7 @@
 
 #include "runtime/cluster.h"
 #include "runtime/plan_transfers.h"
+#include "runtime/tracing.h"
 
 // A second reference keeps the back end from overwriting an input.
 static void hold_kept(const mr_lane_job *job, const mr_step *step, bool holds) {
@@ -47,7 +48,11 @@ static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
     MR_TRY(launch->client->cluster->vtable->look_ahead(launch, lane->mesh, step, run.position));
   }
   hold_kept(job, step, true);
+  int64_t start = mr_trace_begin(MR_TRACE_PROGRAM);
   mr_status status = mr_launch_run(launch, lane->mesh, &run);
+  for (int d = 0; start && d < lane->device_count; d++) {
+    mr_trace_program(start, executable, step, job->devices[d], status ? NULL : run.finished);
+  }
   hold_kept(job, step, false);
   MR_TRY(status);
   return run.finished ? mr_launch_track(launch, run.finished) : MR_OK;
@@ -62,7 +67,9 @@ static mr_status run_step(const mr_lane_job *job, const mr_step *step) {
   MR_TRY(mr_stop_status(job->launch->stop));
   if (step->kind == MR_STEP_CALL) return run_call(job, step);
   for (int d = 0; d < job->lane->device_count; d++) {
+    int64_t start = mr_trace_begin(MR_TRACE_TRANSFER);
     MR_TRY(moves[step->kind](job->launch, step, job->lane->positions[d]));
+    if (start) mr_trace_move(start, job->launch->executable, step, job->devices[d]);
   }
   return MR_OK;
 }
@@ -122,7 +129,11 @@ static void run_lanes(mr_launch *launch) {
 
 static void run_launch(mr_job *job) {
   mr_launch *launch = (mr_launch *)job;
+  int64_t start = mr_trace_begin(MR_TRACE_CALL);
   if (mr_launch_await_inputs(launch)) run_lanes(launch);
+  if (start)
+    mr_trace_on_host(start, MR_TRACE_CALL,
+                     launch->label ? launch->label : mr_executable_name(launch->called));
   mr_launch_finish(launch);
 }
 

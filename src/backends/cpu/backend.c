@@ -40,6 +40,7 @@ static void add_device(mr_client *client, int id, int process_index, size_t memo
                                                                 .kind = "cpu"});
   for (size_t i = 0; i < MR_COUNT_OF(memory_kinds); i++) {
     mr_heap *heap = is_real ? mr_heap_create_in(client->arena, i == 0 ? memory_limit : 0) : NULL;
+    if (heap) mr_heap_trace_as(heap, id, memory_kinds[i]);
     mr_device_add_memory(device,
                          &(mr_memory){.kind = memory_kinds[i], .is_on_host = true, .handle = heap});
   }

@@ -1,6 +1,18 @@
 #include "backends/cpu/code.h"
 
+#include "base/trace.h"
 #include "runtime/archive.h"
+
+static void probe_fields(mr_archive *archive, mr_trace_label *probe) {
+  mr_archive_int(archive, (int *)&probe->category);
+  mr_archive_text(archive, &probe->name);
+  mr_archive_text(archive, &probe->source);
+  mr_archive_text(archive, &probe->scope);
+  mr_archive_text(archive, &probe->type);
+  mr_archive_integer(archive, &probe->flops);
+  mr_archive_integer(archive, &probe->bytes);
+  mr_archive_integer(archive, &probe->live_bytes);
+}
 
 static void code_fields(mr_archive *archive, void *object) {
   mr_cpu_code *code = object;
@@ -19,6 +31,10 @@ static void code_fields(mr_archive *archive, void *object) {
     mr_archive_text(archive, (const char **)&native->sites[i]);
   }
   mr_archive_bool(archive, &code->keeps_subnormals);
+  MR_ARCHIVE_LIST(archive, native->probes, native->probe_count);
+  for (int i = 0; i < native->probe_count; i++) {
+    probe_fields(archive, (mr_trace_label *)&native->probes[i]);
+  }
 }
 
 mr_bytes mr_cpu_code_pack(mr_arena *arena, const mr_cpu_code *code) {

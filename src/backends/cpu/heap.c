@@ -6,6 +6,7 @@
 
 #include "base/allocator.h"
 #include "base/poison.h"
+#include "base/trace.h"
 
 enum {
   HUGE_PAGE_BYTES = 2 << 20,
@@ -42,7 +43,9 @@ struct mr_heap {
   int64_t limit;
   pthread_mutex_t mutex;
   mr_allocator_statistics statistics;
-  block **pool;  // For each class, or NULL until the first allocation.
+  int device_id;
+  const char *traced_name;  // Or NULL.
+  block **pool;             // For each class, or NULL until the first allocation.
 };
 
 static void *data_of(block *header) {
@@ -142,9 +145,24 @@ static mr_status check_limit(const mr_heap *heap, size_t size) {
                           size, in_use, heap->limit);
 }
 
-static void count_in_use(mr_allocator_statistics *statistics, int64_t bytes) {
+void mr_heap_trace_as(mr_heap *heap, int device_id, const char *name) {
+  heap->device_id = device_id;
+  heap->traced_name = name;
+}
+
+static void trace_in_use(const mr_heap *heap) {
+  int64_t now = mr_clock_now();
+  mr_trace_label label = {MR_TRACE_MEMORY, heap->traced_name};
+  mr_trace_span span = {.start = now, .end = now, .bytes = heap->statistics.bytes_in_use};
+  mr_trace_submit(&(mr_trace_batch){
+      {"cpu", heap->device_id}, &label, 1, .spans = &span, .span_count = 1, .counter = heap});
+}
+
+static void count_in_use(mr_heap *heap, int64_t bytes) {
+  mr_allocator_statistics *statistics = &heap->statistics;
   statistics->bytes_in_use += bytes;
   statistics->peak_bytes_in_use = mr_max(statistics->peak_bytes_in_use, statistics->bytes_in_use);
+  if (mr_is_traced(MR_TRACE_MEMORY) && heap->traced_name) trace_in_use(heap);
 }
 
 static mr_status allocate_locked(mr_heap *heap, size_t size, void **out_data) {
@@ -164,7 +182,7 @@ static mr_status allocate_locked(mr_heap *heap, size_t size, void **out_data) {
   }
   header->size = size;
   statistics->allocation_count++;
-  count_in_use(statistics, (int64_t)size);
+  count_in_use(heap, (int64_t)size);
   statistics->largest_allocation = mr_max(statistics->largest_allocation, (int64_t)size);
   *out_data = data_of(header);
   ASAN_POISON_MEMORY_REGION(*out_data, header->capacity);
@@ -187,7 +205,7 @@ void mr_heap_free(mr_heap *heap, void *data) {
   pthread_mutex_lock(&heap->mutex);
   header->next = heap->pool[header->size_class];
   heap->pool[header->size_class] = header;
-  statistics->bytes_in_use -= (int64_t)header->size;
+  count_in_use(heap, -(int64_t)header->size);
   statistics->pool_bytes += (int64_t)header->capacity;
   statistics->peak_pool_bytes = mr_max(statistics->peak_pool_bytes, statistics->pool_bytes);
   pthread_mutex_unlock(&heap->mutex);
@@ -196,7 +214,7 @@ void mr_heap_free(mr_heap *heap, void *data) {
 mr_status mr_heap_charge(mr_heap *heap, int64_t bytes) {
   pthread_mutex_lock(&heap->mutex);
   mr_status status = bytes > 0 ? check_limit(heap, (size_t)bytes) : MR_OK;
-  if (!status) count_in_use(&heap->statistics, bytes);
+  if (!status) count_in_use(heap, bytes);
   pthread_mutex_unlock(&heap->mutex);
   return status;
 }
@@ -205,7 +223,7 @@ void mr_heap_disown(mr_heap *heap, void *data) {
   if (!data) return;
   block *header = (block *)((char *)data - MR_BUFFER_ALIGNMENT);
   pthread_mutex_lock(&heap->mutex);
-  heap->statistics.bytes_in_use -= (int64_t)header->size;
+  count_in_use(heap, -(int64_t)header->size);
   header->size = 0;
   pthread_mutex_unlock(&heap->mutex);
 }

@@ -11,6 +11,9 @@ typedef struct mr_heap mr_heap;
 // It goes with `arena`, and draws on that one's allocator. A `limit` of 0 is none. Needs a guard.
 mr_heap *mr_heap_create_in(mr_arena *arena, size_t limit);
 
+// Has a profile follow the bytes in use, under these names, which must outlive the heap.
+void mr_heap_trace_as(mr_heap *heap, int device_id, const char *name);
+
 // Uninitialised memory on a multiple of MR_BUFFER_ALIGNMENT. Never NULL, even for no bytes.
 mr_status mr_heap_allocate(mr_heap *heap, size_t size, void **out_data);
 

@@ -32,6 +32,7 @@ typedef struct linker {
   const mr_bytes *inputs;
   object *objects;
   int count;
+  bool keeps_probes;
   mr_map functions;
   mr_loaded_code code;
 } linker;
@@ -149,6 +150,12 @@ static mr_status resolve_symbols(const linker *l, const object *o, char **target
   return MR_OK;
 }
 
+static bool is_unwanted_probe(const linker *l, const object *o, size_t symbol) {
+  static const char prefix[] = "mr_probe_";
+  const char *name = o->names + o->symbols[symbol].st_name;
+  return !l->keeps_probes && strncmp(name, prefix, sizeof prefix - 1) == 0;
+}
+
 static mr_status relocate_section(const linker *l, const object *o, const Elf64_Shdr *table,
                                   char *const *targets) {
   if (table->sh_info >= o->section_count || table->sh_offset % 8)
@@ -168,7 +175,9 @@ static mr_status relocate_section(const linker *l, const object *o, const Elf64_
         !fits(entry->r_offset, (uint64_t)size, section->sh_size)) {
       return malformed("bad relocation");
     }
-    char *place = (char *)l->code.mapping + o->offsets[table->sh_info] + entry->r_offset;
+    char *start = (char *)l->code.mapping + o->offsets[table->sh_info];
+    if (is_unwanted_probe(l, o, symbol) && mr_erase_call(type, start, entry->r_offset)) continue;
+    char *place = start + entry->r_offset;
     mr_relocate(type, place, (uintptr_t)targets[symbol], stub_of(l, o, symbol), entry->r_addend);
   }
   return MR_OK;
@@ -229,14 +238,24 @@ static mr_status link_all(void *state) {
   return MR_OK;
 }
 
-mr_status mr_load_code(const mr_allocator *allocator, const mr_bytes *objects, int object_count,
-                       mr_loaded_code *out_code) {
-  linker l = {mr_arena_create(allocator), objects, .count = object_count};
+static mr_status load(const mr_allocator *allocator, linker l, mr_loaded_code *out_code) {
+  l.arena = mr_arena_create(allocator);
   mr_status status = l.arena ? mr_guard(link_all, &l) : mr_status_out_of_memory();
   mr_arena_destroy(l.arena);
   if (status) mr_unload_code(&l.code);
   *out_code = l.code;
   return status;
+}
+
+mr_status mr_load_code(const mr_allocator *allocator, const mr_bytes *objects, int object_count,
+                       mr_loaded_code *out_code) {
+  return load(allocator, (linker){.inputs = objects, .count = object_count}, out_code);
+}
+
+mr_status mr_load_probed_code(const mr_allocator *allocator, const mr_bytes *objects,
+                              int object_count, mr_loaded_code *out_code) {
+  linker l = {.inputs = objects, .count = object_count, .keeps_probes = true};
+  return load(allocator, l, out_code);
 }
 
 void mr_unload_code(mr_loaded_code *code) {

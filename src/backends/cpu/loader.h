@@ -14,6 +14,11 @@ typedef struct mr_loaded_code {
 // It checks that they are for this architecture, but not that this CPU has their features.
 mr_status mr_load_code(const mr_allocator *allocator, const mr_bytes *objects, int object_count,
                        mr_loaded_code *out_code);
+
+// The same, but it keeps the calls of probes.h, which the first turns into no-ops.
+mr_status mr_load_probed_code(const mr_allocator *allocator, const mr_bytes *objects,
+                              int object_count, mr_loaded_code *out_code);
+
 void mr_unload_code(mr_loaded_code *code);
 
 #endif

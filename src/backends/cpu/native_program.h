@@ -32,6 +32,8 @@ typedef struct mr_native_program {
   int64_t arena_size;
   const char *const *sites;  // For each value of mr_context.site, its op and source line.
   int site_count;
+  const struct mr_trace_label *probes;  // What a profile says of each step: see probes.h.
+  int probe_count;
 } mr_native_program;
 
 // Beside the kernels and a few functions of libc and libm, generated code calls these.

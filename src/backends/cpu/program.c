@@ -7,8 +7,10 @@
 #include "backends/cpu/heap.h"
 #include "backends/cpu/host.h"
 #include "backends/cpu/loader.h"
+#include "backends/cpu/probes.h"
 #include "base/allocator.h"
 #include "runtime/buffer.h"
+#include "runtime/tracing.h"
 
 enum {
   // For each device, the calls at once that find a frame waiting. Any more make and drop their own.
@@ -33,6 +35,7 @@ typedef struct loaded_program {
   mr_cpu_code code;
   mr_loaded_code mapped;
   _Atomic(frame *) *frames;  // CACHED_FRAMES for each addressable device.
+  mr_probed_code *probed;
 } loaded_program;
 
 static const atomic_int never_stopped = 0;
@@ -61,6 +64,7 @@ static mr_status load_guarded(void *state) {
   size_t frame_count = (size_t)program->client->addressable_devices.count * CACHED_FRAMES;
   program->frames = MR_NEW_ARRAY(program->arena, _Atomic(frame *), frame_count);
   const mr_native_program *native = &program->code.native;
+  program->probed = mr_probed_code_create_in(program->arena, native);
   return mr_load_code(program->client->allocator, native->objects, native->object_count,
                       &program->mapped);
 }
@@ -142,8 +146,8 @@ static mr_status add_site(const mr_native_program *native, int site, mr_status s
   return is_known ? mr_status_add_context(status, "%s", native->sites[site]) : status;
 }
 
-static inline mr_status call_native(const loaded_program *program, frame *call,
-                                    void *const *buffers, const atomic_int *stop) {
+static inline mr_status call_native(const loaded_program *program, const mr_device *device,
+                                    frame *call, void *const *buffers, const atomic_int *stop) {
   const mr_native_program *native = &program->code.native;
   if (!call->arena && native->arena_size) {
     void *arena = NULL;
@@ -154,8 +158,11 @@ static inline mr_status call_native(const loaded_program *program, frame *call,
   call->context.cancelled = stop;
   call->context.site = -1;
   uint64_t callers_mode = mr_float_mode_enter(program->code.keeps_subnormals);
-  mr_status status =
-      program->mapped.entry(&call->context, buffers, call->arena, native->constants.data);
+  mr_native_entry entry = program->mapped.entry;
+  mr_status status = __builtin_expect(mr_is_traced(MR_TRACE_KERNEL), 0)
+                         ? mr_probed_code_call(program->probed, entry, mr_traced_device(device),
+                                               &call->context, buffers, call->arena)
+                         : entry(&call->context, buffers, call->arena, native->constants.data);
   mr_float_mode_set(callers_mode);
   return status ? add_site(native, call->context.site, status) : MR_OK;
 }
@@ -164,7 +171,7 @@ mr_status mr_cpu_run_on_host(void *loaded, mr_device *device, void *const *buffe
   const loaded_program *program = loaded;
   frame *call = take_frame(program, device);
   if (!call) return mr_status_out_of_memory();
-  mr_status status = call_native(program, call, buffers, &never_stopped);
+  mr_status status = call_native(program, device, call, buffers, &never_stopped);
   return_frame(program, device, call);
   return status;
 }
@@ -220,7 +227,7 @@ mr_status mr_cpu_run(mr_client *client, mr_run *run) {
   mr_status status = place_buffers(program->description, run, call->buffers);
   lend_threads(call, run->pool, run);
   if (run->is_fragment) begin_fragment(call, run->devices[0]);
-  if (!status) status = call_native(program, call, call->buffers, run->stop);
+  if (!status) status = call_native(program, run->devices[0], call, call->buffers, run->stop);
   if (run->is_fragment) end_fragment(call);
   lend_threads(call, client->pool, NULL);
   return_frame(program, run->devices[0], call);

@@ -33,6 +33,14 @@ void mr_relocate(uint32_t type, char *place, uintptr_t target, const char *stub,
   memcpy(place, &value, (size_t)mr_relocation_size(type));
 }
 
+bool mr_erase_call(uint32_t type, char *section, uint64_t offset) {
+  static const unsigned char call = 0xe8;
+  static const unsigned char no_op[] = {0x0f, 0x1f, 0x44, 0, 0};
+  if (type != R_X86_64_PLT32 || !offset || (unsigned char)section[offset - 1] != call) return false;
+  memcpy(section + offset - 1, no_op, sizeof no_op);
+  return true;
+}
+
 #elif defined(__aarch64__)
 
 int mr_elf_machine(void) {
@@ -97,6 +105,13 @@ void mr_relocate(uint32_t type, char *place, uintptr_t target, const char *stub,
     word |= (uint32_t)((address & 0xfff) >> page_offset_shift(type)) << 10;
   }
   memcpy(place, &word, sizeof word);
+}
+
+bool mr_erase_call(uint32_t type, char *section, uint64_t offset) {
+  static const uint32_t no_op = 0xd503201f;
+  if (type != R_AARCH64_CALL26) return false;
+  memcpy(section + offset, &no_op, sizeof no_op);
+  return true;
 }
 
 #else

@@ -20,4 +20,7 @@ int mr_relocation_size(uint32_t type);
 // Patches `place` to refer to `target`. `stub` is the symbol's, for references through a table.
 void mr_relocate(uint32_t type, char *place, uintptr_t target, const char *stub, int64_t addend);
 
+// If the relocation at `offset` in `section` is that of a plain call, makes the call a no-op.
+bool mr_erase_call(uint32_t type, char *section, uint64_t offset);
+
 #endif

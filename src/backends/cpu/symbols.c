@@ -4,6 +4,7 @@
 
 #include "backends/cpu/collectives.h"
 #include "backends/cpu/native_program.h"
+#include "backends/cpu/probes.h"
 #include "kernels/linear_algebra/kernels.h"
 #include "kernels/math_functions.h"
 #include "kernels/products/kernels.h"
@@ -35,6 +36,7 @@ typedef struct symbol {
 // clang-format off
 static const symbol symbols[] = {
     RUNTIME_FUNCTIONS(AS_SYMBOL)
+    MR_PROBE_FUNCTIONS(AS_SYMBOL)
     MEMORY_FUNCTIONS(AS_SYMBOL)
     DOUBLE_FUNCTIONS(AS_SYMBOL)
     FLOAT_FUNCTIONS(AS_SYMBOL)

@@ -9,10 +9,11 @@
 #include "backends/pjrt/devices.h"
 #include "backends/pjrt/gpus.h"
 #include "backends/pjrt/options.h"
+#include "backends/pjrt/profiler.h"
 #include "backends/pjrt/rendezvous.h"
 #include "backends/pjrt/search.h"
+#include "base/file.h"
 #include "base/hash.h"
-#include "compiler/progress.h"
 #include "runtime/types.h"
 
 // What a plugin that states no version is taken to read.
@@ -75,6 +76,7 @@ static mr_status start(mr_client *client, const PJRT_Api *api, const mr_client_o
                            .identity = identify_library(api),
                            .adoption_mutex = PTHREAD_MUTEX_INITIALIZER};
   client->state = state;
+  mr_pjrt_join_profiles(api);
   return read_attributes(client);
 }
 

@@ -9,6 +9,7 @@
 #include "compiler/codegen/plan/layout.h"
 #include "compiler/codegen/plan/memory.h"
 #include "compiler/codegen/plan/print.h"
+#include "compiler/codegen/plan/probes.h"
 #include "compiler/codegen/plan/routines.h"
 #include "compiler/codegen/plan/steps.h"
 #include "compiler/passes/rewrite.h"
@@ -100,14 +101,16 @@ mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
   mr_native_plan plan = {scratch, target.vector_bytes, function,
                          .values = MR_NEW_ARRAY(scratch, mr_stored, module->value_count),
                          .constants = {.arena = arena}};
-  mr_plan_steps(&plan, mr_fuse(scratch, module, function));
+  const mr_op_role *roles = mr_fuse(scratch, module, function);
+  mr_plan_steps(&plan, roles);
   mr_plan_memory(&plan, options->result_aliases);
   mr_lay_out_arena(&plan);
-  mr_plan_routines(&plan);
 
   *out_program = (mr_native_program){target.triple, target.cpu, target.features,
                                      .constants = {plan.constants.data, plan.constants.size},
                                      .arena_size = plan.arena_size};
+  mr_plan_probes(arena, &plan, roles, out_program);
+  mr_plan_routines(&plan);
   copy_sites(arena, &plan, out_program);
   mr_status status = options->dump_directory ? dump_plan(&plan, options->dump_directory) : MR_OK;
   if (!status) status = compile_objects(arena, &plan, &target, options, out_program);

@@ -110,6 +110,22 @@ static mr_value **keep_call_sharding(inliner *inliner, const mr_builder *builder
   return barrier->results;
 }
 
+// JAX gives the ops of its own functions, such as `sort` and `where`, no file: only the call has
+// one.
+static void note_caller(mr_arena *arena, mr_op *first, const mr_op *end,
+                        const mr_location *caller) {
+  for (mr_op *op = first; op != end; op = op->next) {
+    for (int i = 0; i < op->region_count; i++)
+      note_caller(arena, op->regions[i]->first, NULL, caller);
+    if (op->location == caller) continue;
+    const mr_location *pair[] = {op->location, caller};
+    mr_location site = {MR_LOCATION_CALL_SITE, .child_count = 2,
+                        .children = (const mr_location *const *)mr_arena_copy(
+                            arena, (const void *)pair, sizeof pair)};
+    op->location = op->location ? mr_arena_copy(arena, &site, sizeof site) : caller;
+  }
+}
+
 static void inline_call(inliner *inliner, const mr_builder *builder, mr_op *call) {
   const mr_function *callee = mr_module_find_function(inliner->module, callee_name(call));
   mr_value **arguments = MR_NEW_ARRAY(inliner->scratch, mr_value *, call->operand_count);
@@ -118,7 +134,10 @@ static void inline_call(inliner *inliner, const mr_builder *builder, mr_op *call
     arguments[i] = mr_build_stated_constraint(builder, call->operands[i],
                                               callee->argument_attributes.items[i]);
   }
+  const mr_op *previous = call->previous;
   mr_build_inlined(builder, callee->body, arguments, results);
+  mr_op *first = previous ? previous->next : call->block->first;
+  if (call->location) note_caller(builder->module->arena, first, call, call->location);
   for (int i = 0; i < call->result_count; i++) {
     results[i] =
         mr_build_stated_constraint(builder, results[i], callee->results.items[i].attributes);

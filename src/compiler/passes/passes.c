@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/spelling.h"
+#include "base/trace.h"
 #include "compiler/passes/collectives/lower.h"
 #include "compiler/passes/linear_algebra/lower.h"
 #include "compiler/passes/products/lower.h"
@@ -12,19 +13,29 @@
 // An unrolled loop can make the loop around it or after it constant, but seldom for long.
 #define MAX_UNROLLING_ROUNDS 4
 
+static mr_status run_traced(mr_status (*pass)(mr_module *), const char *name, mr_module *module) {
+  int64_t start = mr_trace_begin(MR_TRACE_COMPILE);
+  mr_status status = pass(module);
+  mr_trace_on_host(start, MR_TRACE_COMPILE, name);
+  return status;
+}
+
+// Runs a pass, which a profile shows under its function's name.
+#define RUN(pass, module) run_traced(pass, &#pass[sizeof "mr_" - 1], module)
+
 static mr_status tidy(mr_module *module) {
-  MR_TRY(mr_simplify(module));
-  MR_TRY(mr_merge_duplicates(module));
-  return mr_simplify_carries(module);
+  MR_TRY(RUN(mr_simplify, module));
+  MR_TRY(RUN(mr_merge_duplicates, module));
+  return RUN(mr_simplify_carries, module);
 }
 
 static mr_status simplify_loops(mr_module *module) {
   MR_TRY(tidy(module));
-  MR_TRY(mr_use_ranges(module));
+  MR_TRY(RUN(mr_use_ranges, module));
   MR_TRY(tidy(module));
   for (int round = 0; round < MAX_UNROLLING_ROUNDS; round++) {
     int ops_made = module->op_count;
-    MR_TRY(mr_unroll_loops(module));
+    MR_TRY(RUN(mr_unroll_loops, module));
     if (module->op_count == ops_made) break;
     MR_TRY(tidy(module));
   }
@@ -32,54 +43,54 @@ static mr_status simplify_loops(mr_module *module) {
 }
 
 mr_status mr_canonicalize(mr_module *module) {
-  MR_TRY(mr_inline(module));
-  MR_TRY(mr_flatten_tuples(module));
-  MR_TRY(mr_respell(module));
+  MR_TRY(RUN(mr_inline, module));
+  MR_TRY(RUN(mr_flatten_tuples, module));
+  MR_TRY(RUN(mr_respell, module));
   return tidy(module);
 }
 
 // Spells in common ops what the engine has neither code nor a kernel for.
 static mr_status expand(mr_module *module) {
-  MR_TRY(mr_drop_annotations(module));
-  MR_TRY(mr_resolve_shapes(module));
-  MR_TRY(mr_lower_collectives(module));
-  MR_TRY(mr_lower_collectives_to_kernels(module));
-  MR_TRY(mr_lower_custom_calls(module));
-  MR_TRY(mr_lower_quantized(module));
-  MR_TRY(mr_lower_regions(module));
-  MR_TRY(mr_lower_random(module));
-  MR_TRY(mr_lower_batch_norm(module));
-  MR_TRY(mr_lower_bitcasts(module));
-  MR_TRY(mr_lower_einsum(module));
-  MR_TRY(mr_lower_to_loops(module));
-  return mr_lower_dot_forms(module);
+  MR_TRY(RUN(mr_drop_annotations, module));
+  MR_TRY(RUN(mr_resolve_shapes, module));
+  MR_TRY(RUN(mr_lower_collectives, module));
+  MR_TRY(RUN(mr_lower_collectives_to_kernels, module));
+  MR_TRY(RUN(mr_lower_custom_calls, module));
+  MR_TRY(RUN(mr_lower_quantized, module));
+  MR_TRY(RUN(mr_lower_regions, module));
+  MR_TRY(RUN(mr_lower_random, module));
+  MR_TRY(RUN(mr_lower_batch_norm, module));
+  MR_TRY(RUN(mr_lower_bitcasts, module));
+  MR_TRY(RUN(mr_lower_einsum, module));
+  MR_TRY(RUN(mr_lower_to_loops, module));
+  return RUN(mr_lower_dot_forms, module);
 }
 
 static mr_status optimize(mr_module *module) {
-  MR_TRY(mr_simplify(module));
-  MR_TRY(mr_lower_windows(module));
-  MR_TRY(mr_lower_to_loops(module));  // For what select_and_scatter has become.
-  MR_TRY(mr_lower_indexing(module));
-  MR_TRY(mr_lower_empty(module));
+  MR_TRY(RUN(mr_simplify, module));
+  MR_TRY(RUN(mr_lower_windows, module));
+  MR_TRY(RUN(mr_lower_to_loops, module));  // For what select_and_scatter has become.
+  MR_TRY(RUN(mr_lower_indexing, module));
+  MR_TRY(RUN(mr_lower_empty, module));
   MR_TRY(simplify_loops(module));
-  MR_TRY(mr_lower_indexing(module));  // Unrolling may have made more indices constant.
-  MR_TRY(mr_hoist_invariants(module));
-  MR_TRY(mr_hoist_projections(module));
-  MR_TRY(mr_batch_steps(module));
-  MR_TRY(mr_split_scatters(module));
-  MR_TRY(mr_split_reductions(module));
+  MR_TRY(RUN(mr_lower_indexing, module));  // Unrolling may have made more indices constant.
+  MR_TRY(RUN(mr_hoist_invariants, module));
+  MR_TRY(RUN(mr_hoist_projections, module));
+  MR_TRY(RUN(mr_batch_steps, module));
+  MR_TRY(RUN(mr_split_scatters, module));
+  MR_TRY(RUN(mr_split_reductions, module));
   return tidy(module);
 }
 
 mr_status mr_lower_for_cpu(mr_module *module) {
   MR_TRY(expand(module));
-  MR_TRY(mr_lower_linear_algebra(module));
+  MR_TRY(RUN(mr_lower_linear_algebra, module));
   MR_TRY(optimize(module));
-  MR_TRY(mr_lower_sequences(module));
-  MR_TRY(mr_lower_products(module));
-  MR_TRY(mr_merge_duplicates(module));
-  MR_TRY(mr_remove_dead_code(module));
-  return mr_check_engine_form(module);
+  MR_TRY(RUN(mr_lower_sequences, module));
+  MR_TRY(RUN(mr_lower_products, module));
+  MR_TRY(RUN(mr_merge_duplicates, module));
+  MR_TRY(RUN(mr_remove_dead_code, module));
+  return RUN(mr_check_engine_form, module);
 }
 
 static const mr_pass passes[] = {
@@ -155,7 +166,7 @@ mr_status mr_run_passes(mr_module *module, const char *names) {
     size_t length = strcspn(name, ", ");
     const mr_pass *pass = find_pass(name, length);
     if (!pass) return refuse_pass(module->arena, name, length);
-    MR_TRY(pass->run(module));
+    MR_TRY(run_traced(pass->run, pass->name, module));
     name += length;
   }
   return MR_OK;

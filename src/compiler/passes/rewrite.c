@@ -1,9 +1,12 @@
 #include "compiler/passes/rewrite.h"
 
+#include "compiler/passes/credit.h"
+
 mr_status mr_rewrite_block(mr_module *module, mr_block *block, mr_visit_function visit,
                            void *state) {
   for (mr_op *op = block->first; op;) {
     mr_op *previous = op->previous;
+    const mr_op *next = op->next;
     for (int i = 0; i < op->region_count; i++) {
       MR_TRY(mr_rewrite_block(module, op->regions[i], visit, state));
     }
@@ -12,7 +15,9 @@ mr_status mr_rewrite_block(mr_module *module, mr_block *block, mr_visit_function
     if (op->block) {
       op = op->next;
     } else {
-      op = previous ? previous->next : block->first;
+      mr_op *first_made = previous ? previous->next : block->first;
+      mr_credit_kernel_calls(module, op, first_made, next);
+      op = first_made;
     }
   }
   return MR_OK;

@@ -71,7 +71,7 @@ static const attribute_rule attribute_rules[] = {
      "indices_are_sorted unique_indices is_stable exponent_bits mantissa_bits feature_index lower "
      "left_side unit_diagonal has_side_effect reverse is_reverse is_associative scan_dim_size dim "
      "batch_dims version all_gather_dim scatter_dimension split_dimension concat_dimension "
-     "split_count is_host_transfer handle type epilogue_columns input_batch_dimension "
+     "split_count is_host_transfer handle type epilogue_columns flops input_batch_dimension "
      "input_feature_dimension kernel_input_feature_dimension kernel_output_feature_dimension "
      "output_batch_dimension output_feature_dimension lhs_component_count rhs_component_count "
      "num_primitive_operations allow_imprecise_accumulation",
@@ -90,7 +90,7 @@ static const attribute_rule attribute_rules[] = {
     {"comparison_direction", MR_ATTRIBUTE_ENUM, "EQ NE GE GT LE LT"},
     {"compare_type", MR_ATTRIBUTE_ENUM, "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED"},
     {"callee decomposition", MR_ATTRIBUTE_SYMBOL},
-    {"call_target_name name einsum_config kernel parameters infeed_config outfeed_config",
+    {"call_target_name name einsum_config kernel parameters infeed_config outfeed_config computes",
      MR_ATTRIBUTE_STRING},
     {"padding source_target_pairs", MR_ATTRIBUTE_DENSE},
     {"precision_config called_computations operand_layouts result_layouts output_operand_aliases "

@@ -275,9 +275,15 @@ static void emit_segment_call(const mr_frame *frame, const mr_step *step) {
                                       declare_routine(frame->function, step->routine), arguments));
 }
 
+static void enter_probe(const mr_frame *frame, const mr_step *step) {
+  LLVMValueRef probe = mr_llvm_constant(frame->function, MR_I32, (uint64_t)step->probe);
+  call(frame, "mr_probe_enter", "vi", &probe);
+}
+
 static void emit_steps(mr_frame *frame, const mr_sequence *sequence) {
   for (int i = 0; i < sequence->steps.count; i++) {
     const mr_step *step = sequence->steps.items[i];
+    if (step->probe) enter_probe(frame, step);
     emit_copies(frame, &step->first_copies);
     switch (step->kind) {
       case MR_STEP_LOOPS:
@@ -299,6 +305,7 @@ static void emit_steps(mr_frame *frame, const mr_sequence *sequence) {
         if (step->op->opcode == MR_OP_DYNAMIC_SLICE) emit_dynamic_view(frame, step);
         break;
     }
+    if (step->leaves_probe) call(frame, "mr_probe_leave", "v", NULL);
   }
 }
 

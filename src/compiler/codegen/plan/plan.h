@@ -93,6 +93,8 @@ typedef struct mr_step {
   MR_LIST(mr_swap) swaps;
   mr_sequence *owner;
   int site;
+  int probe;                  // Its number among the steps that a profile times, or 0.
+  bool leaves_probe;          // Otherwise the next step's probe ends it.
   int64_t parameters_offset;  // Of a call, in the constants.
   int begin;
   int end;

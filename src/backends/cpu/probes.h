@@ -1,0 +1,34 @@
+// Timing the steps of generated code.
+//
+// The code calls these two functions around its kernels and loops. The loader turns those calls
+// into no-ops, so they cost nothing; a call that is being profiled runs a second mapping of the
+// same objects, which keeps them.
+#ifndef MESHRUN_BACKENDS_CPU_PROBES_H
+#define MESHRUN_BACKENDS_CPU_PROBES_H
+
+#include "backends/cpu/native_program.h"
+#include "base/trace.h"
+
+#define MR_PROBE_FUNCTIONS(X) X(mr_probe_enter) X(mr_probe_leave)
+
+// Starts a step, and ends the one before unless that is a loop. Probe 0 is the whole program.
+void mr_probe_enter(int32_t probe);
+
+// Ends the innermost step.
+void mr_probe_leave(void);
+
+// No more probes than this lie inside one another, the program's included.
+#define MR_DEEPEST_PROBE 16
+
+// The second mapping, which is made when it is first called.
+typedef struct mr_probed_code mr_probed_code;
+
+// It goes with `arena`, which `native` must outlive. Needs a guard.
+mr_probed_code *mr_probed_code_create_in(mr_arena *arena, const mr_native_program *native);
+
+// Runs the program and reports its steps. Where there is no second mapping to be had, it runs
+// `plain` instead.
+mr_status mr_probed_code_call(mr_probed_code *code, mr_native_entry plain, mr_trace_device device,
+                              mr_context *context, void *const *buffers, char *arena);
+
+#endif
