@@ -18,6 +18,14 @@ typedef struct command_line {
   int devices;
   double memory_limit;
 
+  const char *listen;
+  const char *certificate;
+  const char *key;
+  const char *custom_calls;
+  double message_limit;
+  double heartbeat;
+  int clients;
+
   const char *entry;
   const char *platform;
   const char *shapes;
@@ -77,5 +85,6 @@ extern const command check_command;
 extern const command opt_command;
 extern const command profile_command;
 extern const command devices_command;
+extern const command serve_command;
 
 #endif

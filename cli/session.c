@@ -56,8 +56,7 @@ mr_status read_program(session *work, bool wants_source) {
   return status;
 }
 
-// NULL if there is no place for one.
-static const char *default_cache_directory(char *path, size_t capacity) {
+const char *default_cache_directory(char *path, size_t capacity) {
   const char *chosen = getenv("MESHRUN_CACHE");
   if (chosen) return chosen;
   const char *caches = getenv("XDG_CACHE_HOME");

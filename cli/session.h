@@ -34,6 +34,9 @@ mr_status make_executable(session *work, const mr_array_type *types);
 // A benchmark may go without inputs, and neither borrows them nor uses the cache.
 mr_status prepare_call(session *work, bool is_benchmark);
 
+// NULL if there is no place for one.
+const char *default_cache_directory(char *path, size_t capacity);
+
 // The options of the command line. Of the overrides, `out_override` holds the one that there is.
 mr_compile_options compile_options(const command_line *line, mr_option *out_override);
 

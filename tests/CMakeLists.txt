@@ -34,13 +34,16 @@ if(MESHRUN_SANITIZE STREQUAL thread)
   return()
 endif()
 
-# The API suite runs again on a PJRT plugin. Without one, those tests are reported as skipped.
+# The API suite runs again through a server, and on PJRT plugins. Without a plugin, those tests are
+# reported as skipped.
 foreach(source ${test_sources})
   string(REGEX REPLACE "\\.c$" "" name ${source})
   string(REPLACE "/" "_" name ${name})
   if(source MATCHES "^api/")
     add_test(NAME ${name}_on_pjrt COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     meshrun_test_on_pjrt(${name}_on_pjrt)
+    add_test(NAME ${name}_on_remote COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name}_on_remote PROPERTIES ENVIRONMENT MESHRUN_TEST_BACKEND=remote)
     if(TARGET meshrun_pjrt)
       add_test(NAME ${name}_on_own_plugin COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
       set_tests_properties(${name}_on_own_plugin PROPERTIES ENVIRONMENT

@@ -23,6 +23,7 @@
 #include "meshrun/profile.h"
 #include "meshrun/profile_server.h"
 #include "meshrun/program.h"
+#include "meshrun/server.h"
 #include "meshrun/sharding.h"
 #include "meshrun/signature.h"
 #include "meshrun/spelling.h"

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/pjrt/backend.h"
+#include "backends/remote/backend.h"
 #include "base/spelling.h"
 #include "compiler/cpu.h"
 #include "compiler/driver.h"
@@ -18,6 +19,7 @@ typedef struct backend {
 static const backend backends[] = {
     {&mr_cpu_backend, &mr_cpu_compiler},
     {&mr_pjrt_backend, &mr_pjrt_compiler},
+    {&mr_remote_backend, &mr_remote_compiler},
 };
 
 static mr_status refuse(const char *name) {

@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -55,6 +56,14 @@ mr_status mr_logger_configure(mr_logger *logger, const char *levels) {
     MR_TRY(set_level(logger, equals ? item : NULL, equals ? (size_t)(equals - item) : 0, level));
     item = *end ? end + 1 : end;
   }
+  return MR_OK;
+}
+
+mr_status mr_logger_start(mr_logger *logger, const char *levels) {
+  MR_TRY(mr_logger_set_level(logger, NULL, MR_LOG_WARNING));
+  if (levels) return mr_logger_configure(logger, levels);
+  levels = getenv("MESHRUN_LOG");
+  if (levels) MR_TRY_IN(mr_logger_configure(logger, levels), "MESHRUN_LOG");
   return MR_OK;
 }
 

@@ -26,6 +26,9 @@ typedef struct mr_logger {
 // Applies a list such as "warning,compiler=debug" from left to right.
 mr_status mr_logger_configure(mr_logger *logger, const char *levels);
 
+// Sets every module to warnings, and then applies `levels`, or $MESHRUN_LOG if that is NULL.
+mr_status mr_logger_start(mr_logger *logger, const char *levels);
+
 // A NULL `module` sets them all.
 mr_status mr_logger_set_level(mr_logger *logger, const char *module, mr_log_level level);
 

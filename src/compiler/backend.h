@@ -31,6 +31,11 @@ typedef struct mr_compiler_vtable {
   // comes with its name, argument count and aliases. The back end fills in the rest, in the image's
   // arena.
   mr_status (*compile)(mr_compilation *compilation, mr_module *module, mr_device_program *program);
+
+  // In place of `compile` and of all the stages before it: fills in the rest of the image from its
+  // source and options. The types, if there are any, bind its symbolic shapes.
+  mr_status (*compile_image)(mr_compilation *compilation, const mr_array_type *types,
+                             int type_count);
 } mr_compiler_vtable;
 
 #endif

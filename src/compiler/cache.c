@@ -38,20 +38,25 @@ static int hash_notes(struct dl_phdr_info *object, size_t size, void *state) {
   return 1;
 }
 
+uint64_t mr_cache_identify_compiler(const mr_client *client) {
+  uint64_t identity = client->compiler.vtable->identify_target(client);
+  dl_iterate_phdr(hash_notes, &identity);
+  return identity;
+}
+
 static const char *entry_path(const mr_compilation *compilation) {
   const mr_client *client = compilation->client;
   const mr_image *image = compilation->image;
   // The file's name is in the code's error messages.
   const char *text = mr_arena_format(compilation->scratch, "%s %s %s", image->fingerprint,
                                      client->platform_version, image->source.name);
-  uint64_t key = mr_hash_combine(mr_hash_bytes(text, strlen(text)),
-                                 client->compiler.vtable->identify_target(client));
+  uint64_t key =
+      mr_hash_combine(mr_hash_bytes(text, strlen(text)), mr_cache_identify_compiler(client));
   if (client->cluster) {
     // Which fragments of a pipeline are compiled depends on the rank's devices.
     key = mr_hash_combine(key, (uint64_t)client->addressable_devices.items[0]->id);
     key = mr_hash_combine(key, (uint64_t)client->addressable_devices.count);
   }
-  dl_iterate_phdr(hash_notes, &key);
   return mr_arena_format(compilation->scratch, "%s/%0*" PRIx64 ENTRY_ENDING,
                          client->cache_directory, KEY_DIGITS, key);
 }

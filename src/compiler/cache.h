@@ -7,6 +7,9 @@
 
 #include "compiler/backend.h"
 
+// Stands for this build of meshrun, and for what the client's back end compiles for.
+uint64_t mr_cache_identify_compiler(const mr_client *client);
+
 // Both need a guard, and the image's source and fingerprint.
 // The first gives an image for the caller to release, or NULL.
 mr_image *mr_cache_find(const mr_compilation *compilation);

@@ -152,6 +152,9 @@ static mr_status compile_guarded(void *state) {
     mr_image_release(compilation->image);
     compilation->image = cached;
     set_circumstances(cached, work);
+  } else if (compilation->client->compiler.vtable->compile_image) {
+    int type_count = types ? work->program->signature.argument_count : 0;
+    MR_TRY(compilation->client->compiler.vtable->compile_image(compilation, types, type_count));
   } else {
     MR_TRY(mr_run_stages(compilation, work->program, types));
   }

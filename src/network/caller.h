@@ -36,7 +36,7 @@ typedef struct mr_pending {
   void (*on_answer)(struct mr_pending *pending, mr_status status);
 
   // The caller's own.
-  uint64_t id;
+  _Atomic uint64_t id;  // Not zero once the request has been sent.
   struct mr_pending *next;
   pthread_cond_t answered;
   bool is_answered;

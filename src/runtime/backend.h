@@ -15,6 +15,7 @@
 #include "runtime/transport.h"
 
 typedef struct mr_buffer mr_buffer;
+struct mr_launch;
 
 // One call of one program.
 typedef struct mr_run {
@@ -82,6 +83,12 @@ typedef struct mr_backend_vtable {
                     int device_count, void **out_loaded);
   void (*unload)(mr_client *client, void *loaded);
   mr_status (*run)(mr_client *client, mr_run *run);
+
+  // Both or neither, in place of `load` and `run`, where plans run elsewhere as a whole. Such a
+  // back end loads from an image's source, whichever back end made it. The second gives the results
+  // their storage, and the launch an event to track.
+  mr_status (*load_plan)(const mr_executable *executable, void **out_loaded);
+  mr_status (*run_plan)(struct mr_launch *launch);
 
   // Optional: the direct path, which must not lock or allocate once it is warm. `buffers` has host
   // pointers to the arguments and then the results. An aliased pair is one and the same pointer.

@@ -1,7 +1,5 @@
 #include "runtime/client.h"
 
-#include <stdlib.h>
-
 #include "runtime/cluster.h"
 #include "runtime/types.h"
 
@@ -48,11 +46,7 @@ static mr_status check_options(opening *request) {
 static mr_status configure_log(mr_logger *logger, const mr_client_options *options) {
   logger->sink = options->log_sink;
   logger->state = options->log_state;
-  MR_TRY(mr_logger_set_level(logger, NULL, MR_LOG_WARNING));
-  if (options->log_levels) return mr_logger_configure(logger, options->log_levels);
-  const char *levels = getenv("MESHRUN_LOG");
-  if (levels) MR_TRY_IN(mr_logger_configure(logger, levels), "MESHRUN_LOG");
-  return MR_OK;
+  return mr_logger_start(logger, options->log_levels);
 }
 
 static void destroy_pool(void *pool) {

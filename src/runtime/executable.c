@@ -18,9 +18,11 @@ mr_executable *mr_executable_retain(mr_executable *executable) {
 static void unload_programs(const mr_executable *executable) {
   const mr_plan *plan = &executable->image->plan;
   size_t count = executable->loaded ? (size_t)plan->mesh_count * plan->program_count : 0;
+  mr_client *client = executable->client;
+  if (executable->loaded_plan) client->backend->unload(client, executable->loaded_plan);
   for (size_t i = 0; i < count; i++) {
     void *loaded = executable->loaded[i];
-    if (loaded) executable->client->backend->unload(executable->client, loaded);
+    if (loaded) client->backend->unload(client, loaded);
   }
 }
 

@@ -36,7 +36,8 @@ struct mr_executable {
   mr_device **devices;
   bool is_joint;  // Its devices are in several ranks of an MPI job.
   mr_direct_call direct;
-  void **loaded;  // For each mesh, the back end's handle on each program that the mesh calls.
+  void **loaded;      // For each mesh, the back end's handle on each program that the mesh calls.
+  void *loaded_plan;  // Or else its handle on the whole plan.
   MR_LIST(mr_lane) lanes;
   mr_thread_pool **pools;           // For each device, its share of the threads. Or NULL.
   const mr_sharding **reshardings;  // The source's and the target's, for each of the plan's.

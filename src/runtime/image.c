@@ -49,7 +49,7 @@ static void archive_integers(mr_archive *archive, const int64_t **items, int *co
   for (int i = 0; i < *count; i++) mr_archive_integer(archive, (int64_t *)&(*items)[i]);
 }
 
-static void archive_type(mr_archive *archive, mr_array_type *type) {
+void mr_archive_array_type(mr_archive *archive, mr_array_type *type) {
   ARCHIVE_ENUM(archive, type->element);
   archive_integers(archive, &type->dimensions, &type->rank);
   archive->is_malformed |=
@@ -65,7 +65,7 @@ static void topology_fields(mr_archive *archive, void *object) {
   mr_archive_int(archive, &topology->process_count);
 }
 
-static void source_fields(mr_archive *archive, void *object) {
+void mr_source_fields(mr_archive *archive, void *object) {
   mr_source *source = object;
   mr_archive_text(archive, &source->name);
   mr_archive_optional_text(archive, &source->entry);
@@ -94,7 +94,7 @@ static void parameter_fields(mr_archive *archive, void *object) {
   mr_parameter *parameter = object;
   if (archive->arena) parameter->size = sizeof *parameter;
   mr_archive_text(archive, &parameter->name);
-  archive_type(archive, &parameter->type);
+  mr_archive_array_type(archive, &parameter->type);
   mr_archive_text(archive, &parameter->type_text);
   int rank = parameter->type.rank;
   archive_integers(archive, &parameter->layout, &rank);
@@ -142,7 +142,7 @@ static void program_fields(mr_archive *archive, void *object) {
 static void value_fields(mr_archive *archive, void *object) {
   mr_plan_value *value = object;
   mr_archive_int(archive, &value->mesh);
-  archive_type(archive, &value->type);
+  mr_archive_array_type(archive, &value->type);
   mr_archive_text(archive, &value->memory_kind);
 }
 
@@ -159,7 +159,7 @@ static void step_fields(mr_archive *archive, void *object) {
 
 static void resharding_fields(mr_archive *archive, void *object) {
   mr_resharding *resharding = object;
-  archive_type(archive, &resharding->type);
+  mr_archive_array_type(archive, &resharding->type);
   mr_archive_text(archive, &resharding->source);
   mr_archive_text(archive, &resharding->target);
 }
@@ -206,7 +206,7 @@ void mr_image_fields(mr_archive *archive, void *object) {
   mr_archive_text(archive, &image->fingerprint);
   mr_archive_text(archive, &image->origin);
   mr_archive_record(archive, topology_fields, &image->topology);
-  mr_archive_record(archive, source_fields, &image->source);
+  mr_archive_record(archive, mr_source_fields, &image->source);
   mr_archive_record(archive, mr_compile_options_fields, &image->options);
   mr_archive_record(archive, mr_signature_fields, &image->signature);
   mr_archive_record(archive, plan_fields, &image->plan);

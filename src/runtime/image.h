@@ -49,8 +49,11 @@ void mr_image_release(mr_image *image);
 
 // The saved fields of each struct, for mr_archive_record.
 void mr_image_fields(mr_archive *archive, void *object);
+void mr_source_fields(mr_archive *archive, void *object);
 void mr_compile_options_fields(mr_archive *archive, void *object);
 void mr_signature_fields(mr_archive *archive, void *object);
+
+void mr_archive_array_type(mr_archive *archive, mr_array_type *type);
 
 // The .mrx format.
 mr_status mr_image_serialize(const mr_image *image, mr_blob *out_bytes);

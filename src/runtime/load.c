@@ -8,14 +8,19 @@
 #include "runtime/plan_transfers.h"
 #include "runtime/types.h"
 
+static bool is_foreign(const mr_client *client, const mr_image *image) {
+  return strcmp(image->backend, client->backend->name) != 0 ||
+         strcmp(image->platform, client->platform_name) != 0;
+}
+
 static bool is_stale(const mr_client *client, const mr_image *image) {
-  return !image->signature.is_symbolic && image->code_version != client->backend->code_version;
+  if (image->signature.is_symbolic) return false;
+  return image->code_version != client->backend->code_version || is_foreign(client, image);
 }
 
 static mr_status check_code(mr_client *client, const mr_image *image) {
   const mr_backend_vtable *backend = client->backend;
-  if (strcmp(image->backend, backend->name) != 0 ||
-      strcmp(image->platform, client->platform_name) != 0) {
+  if (is_foreign(client, image) && !backend->load_plan) {
     return mr_status_create(MR_FAILED_PRECONDITION,
                             "the executable is for the %s back end on the platform %s, but the "
                             "client has the %s back end on %s; compile it again for this one",
@@ -94,7 +99,7 @@ static mr_status load_mesh(mr_executable *executable, int index) {
   }
   int lanes_before = executable->lanes.count;
   add_lanes(executable, index, devices, mesh->devices.count);
-  if (executable->lanes.count == lanes_before) return MR_OK;
+  if (executable->lanes.count == lanes_before || client->backend->load_plan) return MR_OK;
 
   int device_count = executable->image->options.is_portable ? 0 : mesh->devices.count;
   void **loaded = executable->loaded + (size_t)index * plan->program_count;
@@ -173,6 +178,8 @@ static mr_status load_plan(mr_executable *executable, const int *device_ids) {
   }
   executable->loaded = MR_NEW_ARRAY(arena, void *, (size_t)plan->mesh_count * plan->program_count);
   for (int i = 0; i < plan->mesh_count; i++) MR_TRY(load_mesh(executable, i));
+  const mr_backend_vtable *backend = executable->client->backend;
+  if (backend->load_plan) return backend->load_plan(executable, &executable->loaded_plan);
   find_direct_call(executable);
   return share_threads(executable);
 }

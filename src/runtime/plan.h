@@ -90,6 +90,10 @@ typedef struct mr_plan {
   int resharding_count;
 } mr_plan;
 
+static inline int mr_plan_shard_count(const mr_plan *plan, int value) {
+  return plan->meshes[plan->values[value].mesh].devices.count;
+}
+
 static inline bool mr_step_keeps(const mr_step *step, int value) {
   for (int i = 0; i < step->kept.count; i++) {
     if (step->kept.items[i] == value) return true;

@@ -127,10 +127,17 @@ static void run_lanes(mr_launch *launch) {
   if (launch->own_stop) mr_dismiss_guests(launch);
 }
 
+static void hand_over(mr_launch *launch) {
+  mr_status status = launch->client->backend->run_plan(launch);
+  if (status) mr_launch_fail(launch, status);
+}
+
 static void run_launch(mr_job *job) {
   mr_launch *launch = (mr_launch *)job;
   int64_t start = mr_trace_begin(MR_TRACE_CALL);
-  if (mr_launch_await_inputs(launch)) run_lanes(launch);
+  if (mr_launch_await_inputs(launch)) {
+    (launch->client->backend->run_plan ? hand_over : run_lanes)(launch);
+  }
   if (start)
     mr_trace_on_host(start, MR_TRACE_CALL,
                      launch->label ? launch->label : mr_executable_name(launch->called));

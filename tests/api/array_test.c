@@ -118,21 +118,15 @@ static mr_array *copy_to(mr_array *array, mr_memory *memory, mr_copy_mode mode) 
   return api_keep_array(copy);
 }
 
-static void *address_of(mr_array *array) {
-  void *data = NULL;
-  api_ok(mr_array_data(array, &data));
-  return data;
-}
-
 static void test_copies_within_a_memory_copy_share_or_move(void) {
   mr_array *array = api_vector(api_client((mr_client_options){0}), 0, FLOATS(1, 2));
   mr_memory *memory = mr_array_memory(array);
-  void *address = address_of(array);
-  assert_ptr_not_equal(address_of(copy_to(array, memory, MR_COPY_ALWAYS)), address);
+  void *address = api_storage(array);
+  assert_ptr_not_equal(api_storage(copy_to(array, memory, MR_COPY_ALWAYS)), address);
   mr_array *shared = copy_to(array, memory, MR_COPY_REUSE);
-  assert_ptr_equal(address_of(shared), address);
+  assert_ptr_equal(api_storage(shared), address);
   mr_array *moved = copy_to(array, memory, MR_COPY_DONATE);
-  assert_ptr_equal(address_of(moved), address);
+  assert_ptr_equal(api_storage(moved), address);
   api_error(mr_array_await(array), MR_FAILED_PRECONDITION, "has been donated");
   mr_array_delete(moved);
   assert_vector(shared, 1, 2);

@@ -13,8 +13,13 @@ static mr_executable *compile_whole(mr_client *client, const stage_chain *chain)
   return api_compile(client, stage_chain_text(chain, false), (mr_compile_options){0});
 }
 
+// A remote pipeline's fragments run on the server, so that is where they go wrong.
 static mr_client *unreliable_client(mr_client_options options) {
-  return mr_test_make_unreliable(api_client(options));
+  if (!api_is_remote()) return mr_test_make_unreliable(api_client(options));
+  options.backend = "cpu";
+  mr_client *served = mr_test_make_unreliable(api_client(options));
+  options.backend = api_backend_of(api_server((mr_server_options){.client = served}));
+  return api_client(options);
 }
 
 static stage_chain random_chain(uint64_t *seed, int round) {

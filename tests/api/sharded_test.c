@@ -49,12 +49,6 @@ static mr_array *shard_of(mr_array *array, int index) {
   return api_keep_array(shard);
 }
 
-static void *address_of(mr_array *array) {
-  void *address = NULL;
-  api_ok(mr_array_data(array, &address));
-  return address;
-}
-
 static void expect_values(mr_array *array, const float *expected) {
   float values[MOST_ELEMENTS];
   api_ok(mr_array_to_host(array, values, mr_array_byte_size(array)));
@@ -113,13 +107,13 @@ static void test_shards_are_shared_and_not_copied(void) {
   mr_array *whole = NULL;
   api_ok(mr_array_assemble(sharding, VECTOR_TYPE(4), pieces, 2, &whole));
   assert_vector(api_keep_array(whole), 1, 2, 3, 4);
-  assert_ptr_equal(address_of(shard_of(whole, 1)), address_of(pieces[0]));
+  assert_ptr_equal(api_storage(shard_of(whole, 1)), api_storage(pieces[0]));
 
   const char *same = "<mesh<[\"other\"=2]>, [{\"other\"}]>";
-  assert_ptr_equal(address_of(shard_of(reshard(whole, same, MR_COPY_REUSE), 1)),
-                   address_of(pieces[0]));
-  assert_ptr_not_equal(address_of(shard_of(reshard(whole, same, MR_COPY_ALWAYS), 1)),
-                       address_of(pieces[0]));
+  assert_ptr_equal(api_storage(shard_of(reshard(whole, same, MR_COPY_REUSE), 1)),
+                   api_storage(pieces[0]));
+  assert_ptr_not_equal(api_storage(shard_of(reshard(whole, same, MR_COPY_ALWAYS), 1)),
+                       api_storage(pieces[0]));
   assert_vector(reshard(whole, same, MR_COPY_DONATE), 1, 2, 3, 4);
   assert_true(mr_array_is_deleted(whole));
 

@@ -6,9 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/array.h"
+
 // cmocka runs one test at a time.
 static const api_case *current_case;
 static mr_arena *current_arena;
+static const char *current_remote;
 
 static mr_status run_guarded(void *state) {
   (void)state;
@@ -27,6 +30,7 @@ int api_end_test(void **state) {
   (void)state;
   mr_arena_destroy(current_arena);
   current_arena = NULL;
+  current_remote = NULL;
   return 0;
 }
 
@@ -34,9 +38,32 @@ mr_arena *api_arena(void) {
   return current_arena;
 }
 
+static void destroy_server(void *server) {
+  mr_server_destroy(server);
+}
+
+mr_server *api_server(mr_server_options options) {
+  options.size = sizeof options;
+  mr_server *server = NULL;
+  assert_ok(mr_server_start(&options, &server));
+  mr_arena_defer(current_arena, destroy_server, server);
+  return server;
+}
+
+const char *api_backend_of(const mr_server *server) {
+  return mr_arena_format(current_arena, "remote:%s,token=%s", mr_server_address(server),
+                         mr_server_token(server));
+}
+
 const char *api_backend(void) {
   const char *name = getenv("MESHRUN_TEST_BACKEND");
-  return name && *name ? name : "cpu";
+  if (!name || strcmp(name, "remote") != 0) return name && *name ? name : "cpu";
+  if (!current_remote) current_remote = api_backend_of(api_server((mr_server_options){0}));
+  return current_remote;
+}
+
+bool api_is_remote(void) {
+  return strncmp(api_backend(), "remote", strlen("remote")) == 0;
 }
 
 bool api_is_cpu(void) {
@@ -214,6 +241,13 @@ void api_expect_vector(mr_array *array, const float *values, int count, const ch
     print_error("element %d is %g, not %g\n", i, actual[i], values[i]);
     _fail(file, line);
   }
+}
+
+void *api_storage(mr_array *array) {
+  if (api_is_remote()) return array->shards[0].buffer->handle;
+  void *data = NULL;
+  api_ok(mr_array_data(array, &data));
+  return data;
 }
 
 void api_count_release(void *counter) {

@@ -35,8 +35,14 @@ void api_expect_error(mr_status status, mr_status_code code, const char *message
 // It lasts until the test ends.
 mr_arena *api_arena(void);
 
+// The name "remote" by itself gives each test a server of its own.
 const char *api_backend(void);
 bool api_is_cpu(void);
+bool api_is_remote(void);
+
+// A server in this process, and the name under which clients reach it.
+mr_server *api_server(mr_server_options options);
+const char *api_backend_of(const mr_server *server);
 
 // These fill in the options' size, and the first the back end too.
 mr_client *api_client(mr_client_options options);
@@ -74,6 +80,9 @@ mr_array *api_call(mr_executable *executable, mr_array *const *arguments, int co
 
 #define assert_vector(array, ...) api_expect_vector(array, FLOATS(__VA_ARGS__), __FILE__, __LINE__)
 void api_expect_vector(mr_array *array, const float *values, int count, const char *file, int line);
+
+// Tells whether two arrays share their data: its address, or on a server its id.
+void *api_storage(mr_array *array);
 
 // A release function whose state is an atomic_int.
 void api_count_release(void *counter);

@@ -254,13 +254,8 @@ static bool describes_other_machines(const mr_topology *topology, mr_option_list
 
 mr_status mr_pjrt_open(mr_client *client, const char *argument, const mr_client_options *options) {
   mr_option_list settings = {0};
-  const char *name = mr_pjrt_split_name(client->arena, argument, &settings);
-  for (size_t i = 0; i < options->backend_option_count; i++) {
-    if (!options->backend_options || !options->backend_options[i].name) {
-      return mr_status_create(MR_INVALID_ARGUMENT, "back end option %zu has no name", i);
-    }
-    MR_PUSH(client->arena, &settings, options->backend_options[i]);
-  }
+  const char *name = NULL;
+  MR_TRY(mr_split_backend_argument(client->arena, argument, options, &name, &settings));
   const char *path = NULL;
   const PJRT_Api *api = NULL;
   MR_TRY(mr_pjrt_find_plugin(client->arena, name, &path));

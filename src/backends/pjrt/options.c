@@ -7,42 +7,6 @@
 #include "base/bytes.h"
 #include "runtime/types.h"
 
-// The first comma that NAME= follows, or the end of the text.
-static const char *find_next_option(const char *text) {
-  for (const char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
-    size_t length = strspn(comma + 1, "abcdefghijklmnopqrstuvwxyz0123456789_");
-    if (length && comma[1 + length] == '=') return comma;
-  }
-  return text + strlen(text);
-}
-
-static mr_option parse_option(const char *name, const char *text) {
-  bool is_true = strcmp(text, "true") == 0;
-  if (is_true || strcmp(text, "false") == 0) {
-    return (mr_option){name, MR_OPTION_BOOL, .integer = is_true};
-  }
-  char *end = NULL;
-  int64_t integer = strtoll(text, &end, 10);
-  if (*text && !*end) return (mr_option){name, MR_OPTION_INTEGER, .integer = integer};
-  double real = strtod(text, &end);
-  if (*text && !*end) return (mr_option){name, MR_OPTION_REAL, .real = real};
-  return (mr_option){name, MR_OPTION_TEXT, .text = text};
-}
-
-const char *mr_pjrt_split_name(mr_arena *arena, const char *text, mr_option_list *options) {
-  const char *end = find_next_option(text);
-  const char *plugin = mr_arena_copy_text(arena, text, (size_t)(end - text));
-  while (*end) {
-    const char *name = end + 1;
-    const char *value = strchr(name, '=') + 1;
-    end = find_next_option(value);
-    MR_PUSH(arena, options,
-            parse_option(mr_arena_copy_text(arena, name, (size_t)(value - 1 - name)),
-                         mr_arena_copy_text(arena, value, (size_t)(end - value))));
-  }
-  return plugin;
-}
-
 static mr_status set_integer_list(mr_arena *arena, const mr_option *option,
                                   PJRT_NamedValue *value) {
   MR_LIST(int64_t) items = {0};

@@ -3,13 +3,7 @@
 #define MESHRUN_BACKENDS_PJRT_OPTIONS_H
 
 #include "backends/pjrt/plugin.h"
-#include "base/list.h"
-#include "meshrun/types.h"
-
-typedef MR_LIST(mr_option) mr_option_list;
-
-// Takes "cuda,preallocate=false,visible_devices=0,1" apart, appending to `options`.
-const char *mr_pjrt_split_name(mr_arena *arena, const char *text, mr_option_list *options);
+#include "runtime/named_options.h"
 
 // Of options with one name, the last counts.
 mr_status mr_pjrt_named_values(mr_arena *arena, mr_option_list options,

@@ -105,10 +105,11 @@ static void test_options_reach_the_plugin(void) {
 static void test_options_take_the_types_that_gpu_plugins_want(void) {
   mr_arena *arena = mr_arena_create(NULL);
   mr_option_list options = {0};
-  const char *name = mr_pjrt_split_name(
+  const char *name = NULL;
+  api_ok(mr_split_backend_argument(
       arena,
       "a,b/c.so,visible_devices=0,2,memory_fraction=1,preallocate=false,node_id=3,allocator=bfc",
-      &options);
+      &(mr_client_options){0}, &name, &options));
   assert_string_equal(name, "a,b/c.so");
   const PJRT_NamedValue *values = NULL;
   size_t count = 0;
