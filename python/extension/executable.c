@@ -4,17 +4,6 @@
 #include "handles.h"
 #include "tables.h"
 
-static const field memory_fields[] = {
-    FIELD(mr_memory_statistics, code_bytes, INT64),
-    FIELD(mr_memory_statistics, constant_bytes, INT64),
-    FIELD(mr_memory_statistics, argument_bytes, INT64),
-    FIELD(mr_memory_statistics, result_bytes, INT64),
-    FIELD(mr_memory_statistics, aliased_bytes, INT64),
-    FIELD(mr_memory_statistics, temporary_bytes, INT64),
-    FIELD(mr_memory_statistics, peak_bytes, INT64),
-    {0},
-};
-
 static const field load_option_fields[] = {
     LIST_FIELD(mr_load_options, device_ids, INT, device_count),
     {0},
@@ -135,6 +124,64 @@ static PyObject *executable_text(PyObject *Py_UNUSED(module), PyObject *handle) 
   return as_executable(handle, &executable) ? write_text(mr_executable_text(executable)) : NULL;
 }
 
+static const field collective_fields[] = {
+    FIELD(mr_collective_summary, op, TEXT),
+    FIELD(mr_collective_summary, group_size, INT),
+    FIELD(mr_collective_summary, is_in_loop, BOOL),
+    FIELD(mr_collective_summary, bytes, INT64),
+    FIELD(mr_collective_summary, types, TEXT),
+    FIELD(mr_collective_summary, source, TEXT),
+    {0},
+};
+
+static const field gathered_op_fields[] = {
+    FIELD(mr_gathered_op, op, TEXT),
+    FIELD(mr_gathered_op, source, TEXT),
+    {0},
+};
+
+// Its collectives, and its gathered ops.
+static PyObject *executable_partitioning(PyObject *Py_UNUSED(module), PyObject *handle) {
+  mr_executable *executable = NULL;
+  PyObject *collectives = as_executable(handle, &executable) ? PyList_New(0) : NULL;
+  for (int i = 0; collectives && mr_executable_collective(executable, i); i++) {
+    PyObject *item = write_record(collective_fields, mr_executable_collective(executable, i));
+    if (!append_new(collectives, item)) Py_CLEAR(collectives);
+  }
+  PyObject *gathered = collectives ? PyList_New(0) : NULL;
+  for (int i = 0; gathered && mr_executable_gathered_op(executable, i); i++) {
+    PyObject *item = write_record(gathered_op_fields, mr_executable_gathered_op(executable, i));
+    if (!append_new(gathered, item)) Py_CLEAR(gathered);
+  }
+  return Py_BuildValue("(NN)", collectives, gathered);
+}
+
+static PyObject *executable_least_free_bytes(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_executable *executable = NULL;
+  int index = 0;
+  if (!PyArg_ParseTuple(arguments, "O&i", as_executable, &executable, &index)) return NULL;
+  return PyLong_FromLongLong(mr_executable_least_free_bytes(executable, index));
+}
+
+static PyObject *executable_keep_alive(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_executable *executable = NULL;
+  PyObject *object = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O", as_executable, &executable, &object)) return NULL;
+  hold *held = create_hold(object);
+  if (!held) return NULL;
+  if (succeeded(mr_executable_keep_alive(executable, release_hold, held))) return none();
+  release_hold(held);
+  return NULL;
+}
+
+static PyObject *executable_format_version(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  Py_buffer bytes;
+  if (!PyArg_ParseTuple(arguments, "y*", &bytes)) return NULL;
+  int version = mr_executable_format_version(bytes.buf, bytes.len);
+  PyBuffer_Release(&bytes);
+  return PyLong_FromLong(version);
+}
+
 static PyObject *executable_serialize(PyObject *Py_UNUSED(module), PyObject *handle) {
   mr_executable *executable = NULL;
   mr_blob bytes = {0};
@@ -157,6 +204,10 @@ PyMethodDef executable_functions[] = {
     {"can_load", can_load, METH_VARARGS},
     {"executable_describe", executable_describe, METH_O},
     {"executable_text", executable_text, METH_O},
+    {"executable_partitioning", executable_partitioning, METH_O},
+    {"executable_least_free_bytes", executable_least_free_bytes, METH_VARARGS},
+    {"executable_keep_alive", executable_keep_alive, METH_VARARGS},
+    {"executable_format_version", executable_format_version, METH_VARARGS},
     {"executable_serialize", executable_serialize, METH_O},
     {"executable_save", executable_save, METH_VARARGS},
     {0},

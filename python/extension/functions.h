@@ -9,6 +9,8 @@ extern PyMethodDef client_functions[];
 extern PyMethodDef dlpack_functions[];
 extern PyMethodDef event_functions[];
 extern PyMethodDef executable_functions[];
+extern PyMethodDef execution_functions[];
+extern PyMethodDef pjrt_functions[];
 extern PyMethodDef pipeline_functions[];
 extern PyMethodDef program_functions[];
 extern PyMethodDef sharding_functions[];

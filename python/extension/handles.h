@@ -11,6 +11,7 @@
   X(device, mr_device, (void))                                \
   X(event, mr_event, mr_event_release)                        \
   X(executable, mr_executable, mr_executable_destroy)         \
+  X(execution, mr_execution, mr_execution_destroy)            \
   X(memory, mr_memory, (void))                                \
   X(pipeline, mr_pipeline_config, mr_pipeline_config_destroy) \
   X(program, mr_program, mr_program_destroy)                  \

@@ -73,6 +73,11 @@ static bool read_value(const field *entry, PyObject *object, PyObject *keep, voi
       return read_option(object, keep, out_value);
     case FIELD_HANDLE:
       return PyList_Append(keep, object) == 0 && entry->convert(object, out_value);
+    case FIELD_POINTER: {
+      void *record = allocate_kept(keep, entry->record_size);
+      *(void **)out_value = record;
+      return record && read_record(entry->fields, object, keep, record);
+    }
     default:
       return read_record(entry->fields, object, keep, out_value);
   }
@@ -182,6 +187,8 @@ static PyObject *write_value(const field *entry, const void *value) {
       return write_option(value);
     case FIELD_HANDLE:
       return none();
+    case FIELD_POINTER:
+      return write_record(entry->fields, *(const void *const *)value);
     default:
       return write_record(entry->fields, value);
   }

@@ -17,6 +17,7 @@ typedef enum field_kind {
   FIELD_OPTION,  // An mr_option is (name, value).
   FIELD_HANDLE,
   FIELD_RECORD,
+  FIELD_POINTER,  // To a record, or NULL for None.
 } field_kind;
 
 // A table of fields ends with one that has no name.
@@ -30,6 +31,7 @@ typedef struct field {
   size_t count_size;
   const struct field *fields;          // Of a record.
   int (*convert)(PyObject *, void *);  // Of a handle.
+  size_t record_size;                  // Of what a pointer points to.
 } field;
 
 #define FIELD(type, member, field_kind, ...) \
@@ -37,6 +39,8 @@ typedef struct field {
 #define LIST_FIELD(type, member, field_kind, count, ...)                               \
   FIELD(type, member, field_kind, sizeof(*((type *)0)->member), offsetof(type, count), \
         sizeof(((type *)0)->count), __VA_ARGS__)
+#define POINTER_FIELD(type, member, member_fields) \
+  FIELD(type, member, POINTER, .fields = member_fields, .record_size = sizeof(*((type *)0)->member))
 
 // Sets the fields that the dict names, but for None. What they point to is kept in the list `keep`.
 bool read_record(const field *fields, PyObject *dictionary, PyObject *keep, void *out_record);

@@ -23,24 +23,30 @@ typedef struct run {
   mr_array *const *arguments;
   mr_array **results;
   mr_execute_options *options;
+  bool overwrites_results;
 } run;
 
 static mr_status execute(const run *call) {
   PyThreadState *thread = PyEval_SaveThread();
-  mr_status status = mr_execute(call->executable, call->arguments, call->signature->argument_count,
-                                call->results, call->signature->result_count, call->options);
+  int argument_count = call->signature->argument_count;
+  int result_count = call->signature->result_count;
+  mr_status status = call->overwrites_results
+                         ? mr_execute_into(call->executable, call->arguments, argument_count,
+                                           call->results, result_count, call->options)
+                         : mr_execute(call->executable, call->arguments, argument_count,
+                                      call->results, result_count, call->options);
   PyEval_RestoreThread(thread);
   return status;
 }
 
-static bool start_asynchronously(const run *call) {
+bool prepare_asynchronous_call(mr_execute_options *options) {
   PyObject *stack = PyObject_CallNoArgs(hooks.capture_stack);
-  call->options->context = stack ? create_hold(stack) : NULL;
+  options->context = stack ? create_hold(stack) : NULL;
   Py_XDECREF(stack);
-  if (!call->options->context) return false;
-  call->options->release_context = release_hold;
-  if (!call->options->cancellation) call->options->cancellation = exit_cancellation;
-  return succeeded(execute(call));
+  if (!options->context) return false;
+  options->release_context = release_hold;
+  if (!options->cancellation) options->cancellation = exit_cancellation;
+  return true;
 }
 
 static bool donates(const mr_signature *signature) {
@@ -81,9 +87,19 @@ static bool run_interruptibly(const run *call) {
   return false;
 }
 
+static bool run_to_the_end(const run *call) {
+  return is_main_thread() ? run_interruptibly(call) : succeeded(execute(call));
+}
+
 bool run_executable(mr_executable *executable, mr_array *const *arguments, mr_array **out_results,
                     mr_execute_options *options, bool is_asynchronous) {
   run call = {executable, mr_executable_signature(executable), arguments, out_results, options};
-  if (is_asynchronous) return start_asynchronously(&call);
-  return is_main_thread() ? run_interruptibly(&call) : succeeded(execute(&call));
+  if (!is_asynchronous) return run_to_the_end(&call);
+  return prepare_asynchronous_call(options) && succeeded(execute(&call));
+}
+
+bool run_executable_into(mr_executable *executable, mr_array *const *arguments, mr_array **results,
+                         mr_execute_options *options) {
+  const mr_signature *signature = mr_executable_signature(executable);
+  return run_to_the_end(&(run){executable, signature, arguments, results, options, true});
 }

@@ -52,6 +52,29 @@ static PyObject *sharding_with_memory_kind(PyObject *Py_UNUSED(module), PyObject
   return wrap_sharding(result, NULL);
 }
 
+static PyObject *sharding_on_device(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  int device_id = 0;
+  mr_sharding *sharding = NULL;
+  bool is_done = PyArg_ParseTuple(arguments, "i", &device_id) &&
+                 succeeded(mr_sharding_create_single_device(NULL, device_id, &sharding));
+  return is_done ? wrap_sharding(sharding, NULL) : NULL;
+}
+
+// The devices come as a layout's.
+static PyObject *sharding_with_devices(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_sharding *sharding = NULL;
+  PyObject *given = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O", as_sharding, &sharding, &given)) return NULL;
+  layout parts = {0};
+  mr_sharding *result = NULL;
+  PyObject *keep = PyList_New(0);
+  bool is_done = keep && read_record(layout_fields, given, keep, &parts) &&
+                 succeeded(mr_sharding_with_devices(sharding, parts.mesh.device_ids,
+                                                    (int)parts.device_count, &result));
+  Py_XDECREF(keep);
+  return is_done ? wrap_sharding(result, NULL) : NULL;
+}
+
 // Each part is (axis, pre_size, size).
 static PyObject *list_parts(const mr_sharding *sharding, int dimension) {
   int count = 0;
@@ -80,6 +103,16 @@ static PyObject *sharding_describe(PyObject *Py_UNUSED(module), PyObject *handle
   return Py_BuildValue("(ssNNNN)", mr_sharding_to_text(sharding), mr_sharding_memory_kind(sharding),
                        PyBool_FromLong(mr_sharding_is_replicated(sharding)),
                        write_record(layout_fields, &parts), ids, dimensions);
+}
+
+// The parts of a dimension or of another list of axes, whether it is open, and its priority.
+static PyObject *sharding_axes(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_sharding *sharding = NULL;
+  int dimension = 0;
+  if (!PyArg_ParseTuple(arguments, "O&i", as_sharding, &sharding, &dimension)) return NULL;
+  return Py_BuildValue("(NNi)", list_parts(sharding, dimension),
+                       PyBool_FromLong(mr_sharding_is_open(sharding, dimension)),
+                       mr_sharding_priority(sharding, dimension));
 }
 
 static PyObject *sharding_equivalent(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -122,6 +155,42 @@ static PyObject *sharding_to_xla(PyObject *Py_UNUSED(module), PyObject *handle) 
   return succeeded(status) ? take_blob(&text) : NULL;
 }
 
+static const field xla_fields[] = {
+    FIELD(mr_xla_sharding, kind, INT),
+    LIST_FIELD(mr_xla_sharding, tile_dimensions, INT64, tile_rank),
+    LIST_FIELD(mr_xla_sharding, last_tile_kinds, INT, last_tile_count),
+    LIST_FIELD(mr_xla_sharding, devices, INT64, device_count),
+    {0},
+};
+
+static PyObject *spell_xla(const mr_xla_sharding *xla, bool as_proto) {
+  mr_blob bytes = {0};
+  mr_status status =
+      (as_proto ? mr_xla_sharding_to_proto : mr_xla_sharding_to_text)(NULL, xla, &bytes);
+  return succeeded(status) ? take_blob(&bytes) : NULL;
+}
+
+// From text or a protobuf, to both, its fields, and the protobufs of a tuple's elements.
+static PyObject *xla_sharding_read(PyObject *Py_UNUSED(module), PyObject *source) {
+  const char *data = NULL;
+  Py_ssize_t size = 0;
+  if (!PyArg_Parse(source, "s#", &data, &size)) return NULL;
+  mr_xla_sharding *xla = NULL;
+  if (!succeeded(PyUnicode_Check(source) ? mr_xla_sharding_from_text(NULL, data, &xla)
+                                         : mr_xla_sharding_from_proto(NULL, data, size, &xla))) {
+    return NULL;
+  }
+  PyObject *elements = PyList_New(0);
+  for (int i = 0; elements && i < xla->element_count; i++) {
+    if (!append_new(elements, spell_xla(xla->elements[i], true))) Py_CLEAR(elements);
+  }
+  PyObject *parts = elements ? Py_BuildValue("(NNNN)", spell_xla(xla, false), spell_xla(xla, true),
+                                             write_record(xla_fields, xla), elements)
+                             : NULL;
+  mr_xla_sharding_destroy(xla);
+  return parts;
+}
+
 static PyObject *list_shardings(const mr_executable *executable, int count,
                                 const mr_sharding *(*get)(const mr_executable *, int)) {
   PyObject *list = PyList_New(0);
@@ -146,6 +215,10 @@ static PyObject *executable_shardings(PyObject *Py_UNUSED(module), PyObject *han
 PyMethodDef sharding_functions[] = {
     {"sharding_create", sharding_create, METH_VARARGS},
     {"sharding_with_memory_kind", sharding_with_memory_kind, METH_VARARGS},
+    {"sharding_on_device", sharding_on_device, METH_VARARGS},
+    {"sharding_with_devices", sharding_with_devices, METH_VARARGS},
+    {"sharding_axes", sharding_axes, METH_VARARGS},
+    {"xla_sharding_read", xla_sharding_read, METH_O},
     {"sharding_describe", sharding_describe, METH_O},
     {"sharding_equivalent", sharding_equivalent, METH_VARARGS},
     {"sharding_box", sharding_box, METH_VARARGS},

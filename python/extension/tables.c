@@ -2,6 +2,35 @@
 
 #include "handles.h"
 
+static const field origin_fields[] = {
+    FIELD(mr_origin, name, TEXT),
+    FIELD(mr_origin, transpose_count, INT),
+    {0},
+};
+
+const field fragment_fields[] = {
+    FIELD(mr_fragment_info, mesh, TEXT),
+    LIST_FIELD(mr_fragment_info, origins, RECORD, origin_count, origin_fields),
+    FIELD(mr_fragment_info, stage, INT),
+    FIELD(mr_fragment_info, call_counter, INT),
+    FIELD(mr_fragment_info, split, INT),
+    FIELD(mr_fragment_info, is_remat, BOOL),
+    {0},
+};
+
+static const field scoped_override_fields[] = {
+    FIELD(mr_scoped_overrides, mesh, TEXT),
+    POINTER_FIELD(mr_scoped_overrides, fragment, fragment_fields),
+    LIST_FIELD(mr_scoped_overrides, overrides, OPTION, override_count),
+    {0},
+};
+
+static const field binding_fields[] = {
+    FIELD(mr_binding, function, TEXT),
+    FIELD(mr_binding, executable, HANDLE, .convert = as_executable),
+    {0},
+};
+
 const field compile_option_fields[] = {
     LIST_FIELD(mr_compile_options, device_ids, INT, device_count),
     FIELD(mr_compile_options, replica_count, INT),
@@ -19,6 +48,9 @@ const field compile_option_fields[] = {
     FIELD(mr_compile_options, dump_directory, TEXT),
     FIELD(mr_compile_options, origin, TEXT),
     FIELD(mr_compile_options, pipeline, HANDLE, .convert = as_pipeline),
+    LIST_FIELD(mr_compile_options, scoped_overrides, RECORD, scoped_override_count,
+               scoped_override_fields),
+    LIST_FIELD(mr_compile_options, bindings, RECORD, binding_count, binding_fields),
     {0},
 };
 
@@ -30,6 +62,17 @@ const field cost_fields[] = {
     LIST_FIELD(mr_cost, argument_utilization, REAL, argument_count),
     LIST_FIELD(mr_cost, result_bytes, REAL, result_count),
     FIELD(mr_cost, optimal_seconds, REAL),
+    {0},
+};
+
+const field memory_fields[] = {
+    FIELD(mr_memory_statistics, code_bytes, INT64),
+    FIELD(mr_memory_statistics, constant_bytes, INT64),
+    FIELD(mr_memory_statistics, argument_bytes, INT64),
+    FIELD(mr_memory_statistics, result_bytes, INT64),
+    FIELD(mr_memory_statistics, aliased_bytes, INT64),
+    FIELD(mr_memory_statistics, temporary_bytes, INT64),
+    FIELD(mr_memory_statistics, peak_bytes, INT64),
     {0},
 };
 

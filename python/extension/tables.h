@@ -6,6 +6,8 @@
 
 extern const field compile_option_fields[];
 extern const field cost_fields[];
+extern const field fragment_fields[];
+extern const field memory_fields[];
 extern const field topology_fields[];
 
 PyObject *write_signature(const mr_signature *signature);

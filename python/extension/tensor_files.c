@@ -15,14 +15,23 @@ static PyObject *wrap_tensor(const mr_host_tensor *tensor, PyObject *file, PyObj
                        PyBool_FromLong(tensor->is_untyped != 0));
 }
 
+// The source is a path, or the file's content.
 static PyObject *tensors_read(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyObject *client = NULL;
   mr_memory *memory = NULL;
-  const char *path = NULL;
+  PyObject *source = NULL;
+  int is_path = 0;
+  if (!PyArg_ParseTuple(arguments, "OO&Sp", &client, as_memory, &memory, &source, &is_path)) {
+    return NULL;
+  }
+  const char *data = PyBytes_AsString(source);
+  size_t size = PyBytes_Size(source);
   mr_tensor_file *file = NULL;
-  if (!PyArg_ParseTuple(arguments, "OO&y", &client, as_memory, &memory, &path)) return NULL;
-  if (!SUCCEEDED_WITHOUT_GIL(mr_tensor_file_open(NULL, path, &file))) return NULL;
-  PyObject *owner = wrap_tensor_file(file, NULL);
+  if (!SUCCEEDED_WITHOUT_GIL(is_path ? mr_tensor_file_open(NULL, data, &file)
+                                     : mr_tensor_file_open_memory(NULL, data, size, &file))) {
+    return NULL;
+  }
+  PyObject *owner = wrap_tensor_file(file, source);
   PyObject *list = owner ? PyList_New(0) : NULL;
   for (size_t i = 0; list && i < mr_tensor_file_count(file); i++) {
     PyObject *item = wrap_tensor(mr_tensor_file_get(file, i), owner, client, memory);

@@ -61,6 +61,29 @@ static PyObject *array_read(PyObject *Py_UNUSED(module), PyObject *arguments) {
   return is_done ? none() : NULL;
 }
 
+static void release_when_ready(void *owner, mr_status Py_UNUSED(status)) {
+  release_hold(owner);
+}
+
+static PyObject *array_read_later(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  mr_array *array = NULL;
+  PyObject *target = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O", as_array, &array, &target)) return NULL;
+  hold *owner = create_hold(target);
+  if (!owner) return NULL;
+  mr_event *event = NULL;
+  if (PyObject_GetBuffer(target, &owner->view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE) < 0 ||
+      !SUCCEEDED_WITHOUT_GIL(
+          mr_array_to_host_async(array, owner->view.buf, owner->view.len, &event))) {
+    release_hold(owner);
+    return NULL;
+  }
+  // If this fails, the target is never released, since the copy may still write to it.
+  mr_status_destroy(mr_event_on_ready(event, release_when_ready, owner));
+  run_deferred();
+  return wrap_event(event, NULL);
+}
+
 // Takes `array`, which was made from `source`.
 static PyObject *wrap_derived(mr_array *array, const array_object *source) {
   array_object *result = (array_object *)wrap_array(array, source->client);
@@ -171,6 +194,7 @@ static PyObject *array_ready_event(PyObject *Py_UNUSED(module), PyObject *object
 PyMethodDef transfer_functions[] = {
     {"array_create", array_create, METH_VARARGS},
     {"array_read", array_read, METH_VARARGS},
+    {"array_read_later", array_read_later, METH_VARARGS},
     {"array_copy", array_copy, METH_VARARGS},
     {"array_create_sharded", array_create_sharded, METH_VARARGS},
     {"array_reshard", array_reshard, METH_VARARGS},

@@ -4,7 +4,7 @@ import atexit as _atexit
 
 import numpy as _np
 
-from meshrun import _client, _core, _elements, _errors
+from meshrun import _client, _core, _elements, _errors, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
 from meshrun._decorator import jit
@@ -28,13 +28,17 @@ from meshrun._errors import (
     UnimplementedError,
 )
 from meshrun._events import Cancellation, Event
-from meshrun._executable import CompileOptions, Executable, compile, load
+from meshrun._executable import CompileOptions, Executable, compile, format_version, load
+from meshrun._execution import ExecuteOptions, Execution
 from meshrun._files import command_path, include_directory, library_directory
-from meshrun._pipeline import Fragment, Origin, Pipeline, Plan, PlannedFragment, PlannedMesh
+from meshrun._pipeline import Fragment, Listing, Origin, Pipeline, Port
+from meshrun._plan import FragmentProgram, Plan, PlannedFragment, PlannedMesh
 from meshrun._program import Program, Verdict, check, passes
 from meshrun._records import (
     AllocatorStatistics,
+    Collective,
     Cost,
+    GatheredOp,
     MemoryStatistics,
     Parameter,
     Signature,
@@ -42,6 +46,7 @@ from meshrun._records import (
 )
 from meshrun._sharding import Mesh, Sharding
 from meshrun._tensor_files import load_tensors, save_tensors
+from meshrun._xla_sharding import XlaSharding
 
 __all__ = [
     "AbortedError",
@@ -54,6 +59,16 @@ __all__ = [
     "Client",
     "CompileOptions",
     "Cost",
+    "Collective",
+    "ExecuteOptions",
+    "Execution",
+    "FragmentProgram",
+    "GatheredOp",
+    "Listing",
+    "Port",
+    "XlaSharding",
+    "format_version",
+    "pjrt",
     "DataLossError",
     "DeadlineExceededError",
     "Device",

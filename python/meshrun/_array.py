@@ -92,6 +92,11 @@ class Array(_core.Array, np.lib.mixins.NDArrayOperatorsMixin):
         _core.array_read(self, copy)
         return copy
 
+    def read_into(self, out: NDArray[Any]) -> Event:
+        """Starts a copy into a row-major NumPy array, which holds it once the event is ready."""
+        check_output(out, self.dtype, self.shape)
+        return Event(_core.array_read_later(self, out.reshape(-1).view(np.uint8)))
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and not self._is_shareable:
             raise ValueError("the array is not in one piece on the host, so it must be copied")
@@ -198,6 +203,20 @@ for _name in [
     "or",
 ]:
     setattr(Array, f"__i{_name}__", getattr(Array, f"__{_name}__"))
+
+
+def check_output(out: Any, dtype: DType, shape: Sequence[int | None]) -> None:
+    if not isinstance(out, np.ndarray) or not (out.flags.c_contiguous and out.flags.writeable):
+        raise ArgumentError("an output must be a writable, row-major NumPy array")
+    if out.dtype != dtype or not has_shape(out, shape):
+        wanted, given = spell_type(dtype, shape), spell_type(out.dtype, out.shape)
+        raise ArgumentError(f"expected an output of {wanted}, got {given}")
+
+
+def has_shape(value: Any, shape: Sequence[int | None]) -> bool:
+    """None stands for any size."""
+    pairs = zip(shape, value.shape, strict=False)
+    return len(shape) == len(value.shape) and all(wanted in (None, size) for wanted, size in pairs)
 
 
 def to_dense(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:

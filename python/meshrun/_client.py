@@ -95,13 +95,19 @@ class Client:
             "cache_limit": cache_limit,
             "backend_options": (backend_options or {}).items(),
         }
-        self._handle = _core.client_create(options, asdict(topology) if topology else None)
+        handle = _core.client_create(options, asdict(topology) if topology else None)
+        self._adopt(handle, backend, asynchronous, is_compile_only=topology is not None)
+
+    def _adopt(
+        self, handle: _core.Handle, backend: str, asynchronous: bool, is_compile_only: bool = False
+    ) -> None:
+        self._handle = handle
         platform, version, process, threads, target, attributes, devices = _core.client_describe(
             self._handle
         )
         self.backend = backend
         self.is_asynchronous = asynchronous
-        self.is_compile_only = topology is not None
+        self.is_compile_only = is_compile_only
         self.platform: str = platform
         self.platform_version: str = version
         self.process_index: int = process
@@ -119,6 +125,12 @@ class Client:
             count = len(self.devices)
             raise NotFoundError(f"there is no device {id} among the client's {count}")
         return self._devices[id]
+
+    def local_device(self, local_id: int) -> Device:
+        for device in self.addressable_devices:
+            if device.local_id == local_id:
+                return device
+        raise NotFoundError(f"this process has no device with the local id {local_id}")
 
     def set_log_level(self, level: LogLevel, module: str | None = None) -> None:
         """Sets what reaches the `logging` module, under the name "meshrun.MODULE"."""

@@ -17,6 +17,8 @@ class Event:
 
     def __init__(self, _handle: _core.Handle | None = None) -> None:
         self._handle = _handle or _core.event_create()
+        # Dropping a stream waits for its calls, and so might wait for this event for ever.
+        self._held_up: set[object] = set()
 
     def complete(self, error: BaseException | None = None) -> None:
         """Only the first completion counts."""

@@ -3,21 +3,32 @@
 import difflib
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meshrun import _core
-from meshrun._array import Array, device_put, to_dense
-from meshrun._client import Client, Device, Memory, Path, Settings, Stream, default_client
+from meshrun._array import Array, check_output, device_put, has_shape, to_dense
+from meshrun._client import Client, Memory, Path, Settings, default_client
 from meshrun._elements import ELEMENTS, element_of, spell_type
 from meshrun._errors import ArgumentError, Error, InvalidArgumentError, find_caller
-from meshrun._events import Cancellation, Event
-from meshrun._pipeline import PipelineLike, Plan, read_plan, to_pipeline
+from meshrun._execution import ExecuteOptions, Execution, encode_execute_options
+from meshrun._pipeline import Fragment, PipelineLike, encode_scope, to_pipeline
+from meshrun._plan import Plan, read_plan
 from meshrun._program import Bytes, Program, encode_path
-from meshrun._records import Cost, MemoryStatistics, Parameter, Topology, read_signature
+from meshrun._records import (
+    Collective,
+    Cost,
+    GatheredOp,
+    MemoryStatistics,
+    Parameter,
+    Topology,
+    present,
+    read_signature,
+)
 from meshrun._sharding import Sharding
 
 Target = Memory | Sharding | None
@@ -40,9 +51,7 @@ def convert_argument(parameter: Parameter, value: Any) -> Any:
         given, value = type(value).__name__, to_dense(value)
         if value.dtype not in ELEMENTS:
             raise ArgumentError(f"expected {parameter.type_text}, got a {given}")
-    is_shaped = len(value.shape) == len(parameter.shape) and all(
-        wanted in (None, size) for wanted, size in zip(parameter.shape, value.shape, strict=True)
-    )
+    is_shaped = has_shape(value, parameter.shape)
     if not is_shaped or value.dtype != parameter.dtype:
         expected = parameter.dtype.name + parameter.type_text[parameter.type_text.index("[") :]
         cure = f"; convert it with .astype('{parameter.dtype}')" if is_shaped else ""
@@ -122,6 +131,22 @@ class Executable:
     @property
     def result_shardings(self) -> tuple[Sharding | None, ...]:
         return self._shardings[1]
+
+    @property
+    def collectives(self) -> list[Collective]:
+        return [Collective(**fields) for fields in _core.executable_partitioning(self._handle)[0]]
+
+    @property
+    def gathered_ops(self) -> list[GatheredOp]:
+        return [GatheredOp(**fields) for fields in _core.executable_partitioning(self._handle)[1]]
+
+    def least_free_bytes(self, device_index: int = 0) -> int | None:
+        """What the device's memory limit, if it has one, leaves at the peak of a call."""
+        return present(_core.executable_least_free_bytes(self._handle, device_index))
+
+    def keep_alive(self, value: object) -> None:
+        """Holds `value` until the executable is gone and its calls have ended."""
+        _core.executable_keep_alive(self._handle, value)
 
     def serialize(self) -> bytes:
         return _core.executable_serialize(self._handle)
@@ -223,37 +248,66 @@ class Executable:
         return results[0] if len(results) == 1 else results
 
     def execute(
-        self,
-        arguments: Sequence[Any],
-        *,
-        device: Device | None = None,
-        stream: Stream | None = None,
-        after: Event | None = None,
-        keep: bool | Sequence[int] = False,
-        cancellation: Cancellation | None = None,
-        timeout: float | None = None,
-        label: str | None = None,
-        launch_id: int | None = None,
+        self, arguments: Sequence[Any], **options: Unpack[ExecuteOptions]
     ) -> tuple[Array, ...]:
-        """A call with options, which always gives a tuple.
-
-        `device` is for a portable executable. `keep` names the arguments that stay valid although
-        the program donates them. `label` starts the message of an error.
-        """
+        """A call with options, which always gives a tuple."""
         arguments = self._order(arguments, {})
-        if device and self.compile_options["is_portable"]:
+        if (device := options.get("device")) and self.compile_options["is_portable"]:
             values = map(convert_argument, self.signature.arguments, arguments)
             arguments = tuple(device_put(v, device, copy=not isinstance(v, Array)) for v in values)
-        handles = {"device": device, "stream": stream, "after": after, "cancellation": cancellation}
-        options = {
-            **{name: value._handle for name, value in handles.items() if value},
-            "keeps_all_arguments" if isinstance(keep, bool) else "kept_arguments": keep,
-            "timeout_seconds": timeout,
-            "label": label,
-            "launch_id": launch_id,
-        }
-        results: tuple[Array, ...] = self._binding.call(arguments, options)
+        results: tuple[Array, ...] = self._binding.call(arguments, encode_execute_options(options))
         return results
+
+    def execute_into(
+        self,
+        arguments: Sequence[Any],
+        out: Sequence[NDArray[Any]],
+        **options: Unpack[ExecuteOptions],
+    ) -> None:
+        """Runs on one device, and writes the results into row-major NumPy arrays.
+
+        It consumes no argument. To update a donated one in place, pass it as its result too.
+        """
+        results = self.signature.results
+        if len(out) != len(results) or len(self.devices) != 1:
+            raise ArgumentError(f"{self.signature} needs one device and an output for each result")
+        for index, (parameter, target) in enumerate(zip(results, out, strict=True)):
+            check_output(target, parameter.dtype, parameter.shape)
+            if any(np.may_share_memory(target, other) for other in out[:index]):
+                raise ArgumentError(f"output {index} overlaps another")
+        device = options.get("device") or self.devices[0]
+        outputs = [
+            device_put(target, device.memory(parameter.memory_kind), copy=False)
+            for parameter, target in zip(results, out, strict=True)
+        ]
+        inputs = []
+        for parameter, value in zip(
+            self.signature.arguments, self._order(arguments, {}), strict=True
+        ):
+            if parameter.alias is not None and value is out[parameter.alias]:
+                inputs.append(outputs[parameter.alias])
+                continue
+            value = convert_argument(parameter, value)
+            is_on_host = not isinstance(value, Array) or value._is_shareable
+            overlaps = is_on_host and any(np.may_share_memory(value, target) for target in out)
+            inputs.append(device_put(value, device.memory(parameter.memory_kind), copy=overlaps))
+        encoded = encode_execute_options(options)
+        _core.execute_into(self._handle, tuple(inputs), tuple(outputs), encoded)
+        for array, target in zip(outputs, out, strict=True):
+            if not np.may_share_memory(values := array.numpy(), target):
+                target[...] = values
+
+    def execute_per_device(
+        self, arguments: Sequence[Sequence[Array]], **options: Unpack[ExecuteOptions]
+    ) -> Execution:
+        """Takes a list of arrays for each addressable device, which lie on that device."""
+        count = len(self.signature.arguments)
+        if any(len(arrays) != count for arrays in arguments):
+            raise ArgumentError(f"{self.signature} needs {count} arrays for each device")
+        flat = tuple(array for arrays in arguments for array in arrays)
+        encoded = encode_execute_options(options)
+        handle = _core.execute_per_device(self._handle, flat, len(arguments), encoded)
+        return Execution(self.client, len(self.signature.results), handle)
 
     def __repr__(self) -> str:
         return f"<meshrun.Executable {self.signature}>"
@@ -278,6 +332,8 @@ class CompileOptions(TypedDict, total=False):
     dump_directory: Path
     origin: str
     pipeline: PipelineLike | None
+    scoped_overrides: Mapping[str | Fragment, Settings]  # For a mesh by its name, or a fragment.
+    bindings: Mapping[str, Executable]  # What the calls of a function run.
 
 
 def describe_types(examples: Sequence[Any]) -> list[tuple[int, tuple[int, ...]]]:
@@ -291,6 +347,10 @@ def encode_options(options: CompileOptions) -> dict[str, Any]:
         raise InvalidArgumentError(f"the partitioner {partitioner!r} is none of {PARTITIONERS}")
     encoded["partitioner"] = PARTITIONERS.index(partitioner)
     encoded["overrides"] = options.get("overrides", {}).items()
+    scopes = options.get("scoped_overrides", {}).items()
+    encoded["scoped_overrides"] = [encode_scope(*scope) for scope in scopes]
+    bindings = options.get("bindings", {}).items()
+    encoded["bindings"] = [{"function": name, "executable": to._handle} for name, to in bindings]
     encoded["argument_types"] = describe_types(options.get("argument_types", ()))
     if isinstance(shapes := options.get("shapes"), dict):
         encoded["shapes"] = ",".join(f"{name}={size}" for name, size in shapes.items())
@@ -310,7 +370,8 @@ def compile(
     if not client:
         replicas = options.get("replica_count") or program.signature.replica_count
         partitions = options.get("partition_count") or program.signature.partition_count
-        needed = pipeline.device_count if pipeline else replicas * partitions
+        config = pipeline._handle if pipeline else None
+        needed = _core.pipeline_count_devices(program._handle, config) or replicas * partitions
         client = default_client(max([needed, *(i + 1 for i in options.get("device_ids") or ())]))
     encoded = {**encode_options(options), "pipeline": pipeline._handle if pipeline else None}
     return Executable(client, _core.compile(client._handle, program._handle, encoded))
@@ -335,3 +396,8 @@ def load(
         needed = device_ids or facts["options"]["device_ids"] or range(facts["device_count"])
         client = default_client(max(needed) + 1)
     return Executable(client, _core.load(client._handle, handle, False, options))
+
+
+def format_version(data: Bytes) -> int | None:
+    """That of a saved executable, from its first 64 bytes. None if they are not of one."""
+    return _core.executable_format_version(data) or None

@@ -1,4 +1,4 @@
-"""The configuration of a pipeline, and its plan."""
+"""The configuration of a pipeline, and its fragments."""
 
 import json
 import pathlib
@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from meshrun import _core
-from meshrun._client import Path
-from meshrun._records import Cost, present
+from meshrun._client import Path, Settings
+from meshrun._records import present
 from meshrun._sharding import Mesh
 
 SPLITS = (None, "keep_transferred", "drop_transferred")
@@ -41,6 +41,40 @@ def read_fragment(fields: dict[str, Any]) -> Fragment:
 
 def describe_fragment(fragment: Fragment) -> dict[str, Any]:
     return {name: value for name, value in asdict(fragment).items() if name != "is_remat"}
+
+
+def encode_scope(scope: str | Fragment, overrides: Settings) -> dict[str, Any]:
+    """A mesh by its name, or the fragments that have these origins."""
+    if isinstance(scope, str):
+        return {"mesh": scope, "overrides": overrides.items()}
+    fields = {name: value for name, value in describe_fragment(scope).items() if value is not None}
+    fields = {"stage": -1, "call_counter": -1, **fields, "split": SPLITS.index(scope.split)}
+    return {"fragment": {**fields, "mesh": scope.mesh or None}, "overrides": overrides.items()}
+
+
+@dataclass(frozen=True)
+class Port:
+    """Where an input or output lives. Only a partitioned program's has a sharding."""
+
+    mesh: str
+    sharding: str | None
+    unreduced_axes: list[str]
+    memory_kind: str | None
+    is_donated: bool
+
+
+@dataclass(frozen=True)
+class Listing:
+    fragments: list[Fragment]
+    inputs: list[Port]
+    outputs: list[Port]
+    transfer_count: int
+
+
+def read_listing(fields: dict[str, Any]) -> Listing:
+    fragments = [read_fragment(fragment) for fragment in fields["fragments"]["items"]]
+    inputs, outputs = ([Port(**port) for port in fields[name]] for name in ("inputs", "outputs"))
+    return Listing(fragments, inputs, outputs, fields["transfer_count"])
 
 
 def describe_meshes(meshes: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -126,55 +160,3 @@ def to_pipeline(value: PipelineLike | None) -> Pipeline | None:
     if isinstance(value, str) and value.lstrip().startswith(("auto:", "{")):
         return Pipeline.from_text(value)
     return Pipeline.from_file(value)
-
-
-@dataclass(frozen=True)
-class PlannedFragment:
-    info: Fragment
-    cost: Cost | None
-    start_seconds: float
-    end_seconds: float
-
-
-@dataclass(frozen=True)
-class PlannedMesh:
-    name: str
-    fragments: tuple[PlannedFragment, ...]
-    devices: list[int]
-    busy_seconds: float
-    most_live_activations: int
-    argument_bytes: int
-    result_bytes: int
-    peak_bytes: int
-    host_argument_bytes: int
-    host_result_bytes: int
-    host_peak_bytes: int
-    peak_place: str
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What each mesh of a pipeline will do. Times are estimates from the fragments' costs."""
-
-    meshes: tuple[PlannedMesh, ...]
-    text: str = field(repr=False)
-    transfer_count: int
-    seconds: float
-    bubble: float
-
-    def __str__(self) -> str:
-        return self.text
-
-
-def read_planned_fragment(fields: dict[str, Any], cost: dict[str, Any] | None) -> PlannedFragment:
-    info = read_fragment(fields.pop("info"))
-    return PlannedFragment(info, Cost(**cost) if cost else None, **fields)
-
-
-def read_plan(parts: Any) -> Plan:
-    fields, meshes, text = parts
-    planned = tuple(
-        PlannedMesh(fragments=tuple(read_planned_fragment(*pair) for pair in fragments), **mesh)
-        for mesh, fragments in meshes
-    )
-    return Plan(planned, text.decode(errors="replace"), **fields)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from meshrun import _core
 from meshrun._client import Client, Path, default_client
 from meshrun._errors import ArgumentError, InvalidArgumentError
-from meshrun._pipeline import Fragment, PipelineLike, read_fragment, to_pipeline
+from meshrun._pipeline import Fragment, Listing, PipelineLike, read_listing, to_pipeline
 from meshrun._records import Cost, Signature, read_signature
 
 Bytes = bytes | bytearray | memoryview
@@ -92,9 +92,13 @@ class Program:
         handle = config._handle if config else None
         return self._wrap(_core.pipeline_run_phase(self._handle, handle, PHASES.index(until)))
 
+    def listing(self) -> Listing:
+        """The fragments, inputs and outputs of a program that `cut` made."""
+        return read_listing(_core.pipeline_list(self._handle))
+
     def fragments(self) -> list[Fragment]:
-        """Of a program that `cut` made. Rules name fragments as they are after the import."""
-        return [read_fragment(fields) for fields in _core.pipeline_list(self._handle)["items"]]
+        """Rules name fragments as they are after the import."""
+        return self.listing().fragments
 
     def __str__(self) -> str:
         return self.text()

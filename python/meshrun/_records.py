@@ -75,6 +75,26 @@ class MemoryStatistics:
 
 
 @dataclass(frozen=True)
+class Collective:
+    """One that the partitioner put in. Its bytes are those of its results, on one device."""
+
+    op: str
+    group_size: int
+    is_in_loop: bool
+    bytes: int
+    types: str
+    source: str
+
+
+@dataclass(frozen=True)
+class GatheredOp:
+    """An op that runs on whole operands, because it cannot be split as they are."""
+
+    op: str
+    source: str
+
+
+@dataclass(frozen=True)
 class AllocatorStatistics:
     """A figure that the back end does not have is None."""
 

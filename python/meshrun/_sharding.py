@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from meshrun import _core
 from meshrun._elements import element_of
 from meshrun._errors import ArgumentError, InvalidArgumentError
+from meshrun._records import present
 
 Axes = str | Sequence[str] | None
+OTHER_AXES = {"replicated": -1, "unreduced": -2, "manual": -3}
 
 
 class Mesh:
@@ -57,10 +59,11 @@ class Sharding:
         self.is_replicated: bool = is_replicated
         self.mesh = Mesh(dict(zip(names, mesh["axis_sizes"], strict=True)), ids)
         self.device_ids = self.mesh.device_ids
-        self.dimensions: tuple[tuple[str, ...], ...] = tuple(
-            tuple(self._spell_part(names[axis], before, size) for axis, before, size in dimension)
-            for dimension in parts
-        )
+        self.dimensions = tuple(map(self._spell_parts, parts))
+
+    def _spell_parts(self, parts: Iterable[tuple[int, int, int]]) -> tuple[str, ...]:
+        names = list(self.mesh.axes)
+        return tuple(self._spell_part(names[axis], before, size) for axis, before, size in parts)
 
     def _spell_part(self, name: str, before: int, size: int) -> str:
         return name if size == self.mesh.axes[name] else f"{name}:({before}){size}"
@@ -70,6 +73,10 @@ class Sharding:
         sharding = cls.__new__(cls)
         sharding._adopt(handle)
         return sharding
+
+    @classmethod
+    def single_device(cls, device_id: int) -> "Sharding":
+        return cls._wrap(_core.sharding_on_device(device_id))
 
     @classmethod
     def from_text(cls, text: str, mesh: Mesh | None = None) -> "Sharding":
@@ -84,6 +91,25 @@ class Sharding:
         mesh = Mesh(sharding.mesh.shape, jax_device_ids(sharding))
         kind = sharding.memory_kind if sharding.memory_kind == "pinned_host" else None
         return cls(mesh, *sharding.spec, *[None] * (rank - len(sharding.spec)), memory_kind=kind)
+
+    @property
+    def is_single_device(self) -> bool:
+        return len(self.device_ids) == 1
+
+    def other_axes(self, kind: Literal["replicated", "unreduced", "manual"]) -> tuple[str, ...]:
+        """The axes that it states to be so, and that cut no dimension."""
+        parts, _, _ = _core.sharding_axes(self._handle, OTHER_AXES[kind])
+        return self._spell_parts(parts)
+
+    def is_open(self, dimension: int) -> bool:
+        """Whether propagation may add axes to the dimension."""
+        return _core.sharding_axes(self._handle, dimension)[1]
+
+    def priority(self, dimension: int) -> int | None:
+        return present(_core.sharding_axes(self._handle, dimension)[2])
+
+    def with_devices(self, device_ids: Iterable[int]) -> "Sharding":
+        return self._wrap(_core.sharding_with_devices(self._handle, {"device_ids": device_ids}))
 
     def to_xla(self) -> str:
         return _core.sharding_to_xla(self._handle).decode()

@@ -127,3 +127,30 @@ def test_sharded_arrays():
         memoryview(whole)
     with pytest.raises(ValueError, match="z"):
         meshrun.Sharding(mesh, "z")
+
+
+def test_the_fields_of_a_sharding():
+    mesh = meshrun.Mesh({"x": 2, "y": 2, "z": 1})
+    text = '#sdy.sharding<@mesh, [{"x", ?}p1, {}], replicated={"y"}>'
+    sharding = meshrun.Sharding.from_text(text, mesh)
+    assert [sharding.is_open(0), sharding.is_open(1)] == [True, False]
+    assert [sharding.priority(0), sharding.priority(1)] == [1, None]
+    assert (sharding.other_axes("replicated"), sharding.other_axes("manual")) == (("y",), ())
+    assert sharding.with_devices([7, 6, 5, 4]).device_ids == (7, 6, 5, 4)
+    assert not sharding.is_single_device
+    assert meshrun.Sharding.single_device(3).device_ids == (3,)
+
+
+def test_shardings_in_the_form_of_xla():
+    sharding = meshrun.Sharding(meshrun.Mesh({"x": 2, "y": 2}), "y")
+    xla = meshrun.XlaSharding(meshrun.XlaSharding.from_sharding(sharding).to_proto())
+    assert (xla.kind, xla.tile_dimensions, xla.devices) == ("tiled", (2, 2), (0, 2, 1, 3))
+    assert xla.to_sharding(sharding.mesh) == sharding
+    pair = meshrun.XlaSharding("{{replicated}, {maximal device=1}}")
+    assert [element.kind for element in pair.elements] == ["replicated", "maximal"]
+
+
+def test_tensors_are_read_from_memory(tmp_path):
+    meshrun.save_tensors(tmp_path / "x.safetensors", {"x": np.arange(3)})
+    tensors = meshrun.load_tensors((tmp_path / "x.safetensors").read_bytes())
+    assert tensors["x"].tolist() == [0, 1, 2]

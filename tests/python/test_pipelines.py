@@ -77,6 +77,39 @@ def test_listed_fragments_serve_in_rules():
     assert [f.info for f in planned if f.info in forward] == forward[::-1]
 
 
+def test_overrides_are_set_for_a_mesh_or_a_fragment():
+    program = meshrun.Program(jax.export.export(jax.jit(step))(WEIGHTS, BATCHES))
+    backward = meshrun.Fragment("front", (meshrun.Origin("front", 1),))
+    keeps = {"keep_subnormals": True}
+    scopes = {"back": keeps, backward: keeps}
+    pipeline = meshrun.Pipeline(STAGES)
+    plan = meshrun.compile(program, pipeline=pipeline, scoped_overrides=scopes).plan
+    for fragment in plan.meshes[0].fragments + plan.meshes[1].fragments:
+        is_scoped = fragment.info.mesh == "back" or fragment.info.origins == backward.origins
+        assert fragment.program.overrides == (keeps if is_scoped else {})
+        assert fragment.program in plan.programs and "func.func" in fragment.program.text
+    listing = program.cut(pipeline).listing()
+    assert [port.mesh for port in listing.outputs] == ["back", "front"]
+    assert plan.result_meshes == [1, 0]
+    assert plan.meshes[0].transfers_to == [0, 4] and listing.transfer_count == 8
+
+
+def test_a_function_runs_the_executable_that_is_bound_to_it():
+    @jax.jit
+    def activation(x):
+        return jnp.tanh(x)
+
+    @jax.jit
+    def front(x):
+        return activation(x) + 1
+
+    x = BATCHES[0]
+    program = jax.export.export(jax.jit(lambda w, x: back(w, front(x))))(WEIGHTS["back"], x)
+    bindings = {"activation": meshrun.jit(jnp.sin).compile(x)}
+    bound = meshrun.compile(program, pipeline=meshrun.Pipeline(STAGES), bindings=bindings)
+    assert_close(bound(WEIGHTS["back"], x), back(WEIGHTS["back"], np.sin(x) + 1))
+
+
 def test_a_bad_configuration_is_refused():
     with pytest.raises(meshrun.Error, match="Sideways"):
         meshrun.jit(step, pipeline=meshrun.Pipeline(STAGES, schedule="Sideways"))(WEIGHTS, BATCHES)
