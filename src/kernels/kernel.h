@@ -26,7 +26,9 @@ typedef struct mr_context {
   const mr_allocator *allocator;
   char *scratch;  // Owned. It only grows, so a repeated call allocates nothing.
   size_t scratch_size;
-  void *device_run;  // The back end's own, for collectives and custom calls.
+  void *device_run;                   // The back end's own, for collectives and custom calls.
+  struct mr_context_worker *workers;  // Owned.
+  int worker_count;
 } mr_context;
 
 // Finishes a tile of the first result, seen as a row-major matrix. It is called once for each
@@ -61,5 +63,10 @@ void mr_context_finalize(mr_context *context);
 // Lends `size` aligned, uninitialised bytes until the next request. Call it outside parallel
 // loops, and divide the memory among context->thread_count threads.
 mr_status mr_context_scratch(mr_context *context, size_t size, void **out_scratch);
+
+// Readies a context of one thread for each of this one's threads, so that each can call kernels by
+// itself. All get the most scratch that any has needed.
+mr_status mr_context_prepare_workers(mr_context *context);
+mr_context *mr_context_worker(const mr_context *context, int thread);
 
 #endif

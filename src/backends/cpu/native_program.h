@@ -46,6 +46,18 @@ void mr_native_parallel(mr_context *context, mr_native_task function, void *cons
 void mr_native_once_a_thread(mr_context *context, mr_native_task function, void *const *buffers,
                              int64_t most_tasks);
 
+// The start of the memory in which one thread keeps a tile's temporaries.
+typedef struct mr_frame_header {
+  char *outer_frame;  // Or the arena.
+  int64_t tile;
+} mr_frame_header;
+
+// Calls `body` for each of `count` tiles, with a frame in place of the arena. The caller's thread
+// uses `frame`, and each other thread one of the same size.
+mr_status mr_native_tiles(mr_context *context, mr_native_entry body, void *const *buffers,
+                          char *outer_frame, const char *constants, char *frame, int64_t frame_size,
+                          int64_t count);
+
 // As memcpy, shared among the context's threads.
 void mr_native_copy(mr_context *context, void *destination, const void *source, int64_t size);
 

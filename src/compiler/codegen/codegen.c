@@ -12,6 +12,7 @@
 #include "compiler/codegen/plan/probes.h"
 #include "compiler/codegen/plan/routines.h"
 #include "compiler/codegen/plan/steps.h"
+#include "compiler/codegen/plan/tiles.h"
 #include "compiler/passes/rewrite.h"
 
 // An object should repay the setting up of LLVM for it, and still let threads share the work.
@@ -104,6 +105,7 @@ mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
   const mr_op_role *roles = mr_fuse(scratch, module, function);
   mr_plan_steps(&plan, roles);
   mr_plan_memory(&plan, options->result_aliases);
+  mr_plan_tile_frames(&plan);
   mr_lay_out_arena(&plan);
 
   *out_program = (mr_native_program){target.triple, target.cpu, target.features,

@@ -7,6 +7,7 @@
 //   - constant, after_all, and bitcast_convert between real types of one width;
 //   - reduce, reduce_window, scatter, meshrun.scan, dot_general and convolution, in all their
 //   forms;
+//   - optimization_barrier of one tensor, which makes sure that it is stored;
 //   - while, case, meshrun.kernel_call, and the terminators.
 // A region that works on scalars holds only ops of the first two kinds. It may use outer values.
 #ifndef MESHRUN_COMPILER_CODEGEN_CODEGEN_H

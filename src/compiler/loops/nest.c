@@ -235,6 +235,12 @@ int mr_nest_find_loop(const mr_nest *nest, const mr_node *variable) {
   return -1;
 }
 
+double mr_nest_iterations(const mr_nest *nest) {
+  double count = 1;
+  for (int i = 0; i < nest->loops.count; i++) count *= (double)mr_extent(nest->loops.items[i]);
+  return count;
+}
+
 uint64_t mr_nest_hash(const mr_nest *nest) {
   uint64_t hash = mr_hash_combine(nest->ordered, nest->conflicting);
   for (int i = 0; i < nest->loops.count; i++)

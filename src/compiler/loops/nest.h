@@ -106,6 +106,8 @@ bool mr_nest_split(mr_graph *graph, const mr_nest *nest, mr_node *variable, int6
 // The position of a variable among the nest's loops, or -1.
 int mr_nest_find_loop(const mr_nest *nest, const mr_node *variable);
 
+double mr_nest_iterations(const mr_nest *nest);
+
 // Equal for nests that compute the same.
 uint64_t mr_nest_hash(const mr_nest *nest);
 

@@ -90,12 +90,6 @@ static mr_nest restrict_loop(mr_graph *graph, const mr_nest *nest, mr_node *vari
   return piece;
 }
 
-static double iteration_count(const mr_nest *nest) {
-  double count = 1;
-  for (int i = 0; i < nest->loops.count; i++) count *= (double)mr_extent(nest->loops.items[i]);
-  return count;
-}
-
 typedef struct candidate {
   mr_nest nest;
   cut cut;
@@ -108,7 +102,8 @@ static candidate *largest_candidate(const candidate_list *list) {
   candidate *largest = NULL;
   for (candidate *item = list->items; item < list->items + list->count; item++) {
     if (item->cut.loop == item->nest.loops.count) continue;
-    if (!largest || iteration_count(&item->nest) > iteration_count(&largest->nest)) largest = item;
+    if (!largest || mr_nest_iterations(&item->nest) > mr_nest_iterations(&largest->nest))
+      largest = item;
   }
   return largest;
 }
@@ -117,11 +112,11 @@ void mr_cut_nest(mr_graph *graph, const mr_nest *nest, mr_nest_list *pieces) {
   candidate_list list = {0};
   MR_PUSH(graph->arena, &list, (candidate){*nest, find_cut(nest)});
   // Thin borders keep their checks: they cost little time, and cutting them costs much code.
-  double least_worthwhile = iteration_count(nest) / (4 * MOST_PIECES);
+  double least_worthwhile = mr_nest_iterations(nest) / (4 * MOST_PIECES);
   int node_count = 0;
   while (list.count < MOST_PIECES && node_count < MOST_NODES_IN_PIECES && !nest->conflicting) {
     candidate *largest = largest_candidate(&list);
-    if (!largest || iteration_count(&largest->nest) < least_worthwhile) break;
+    if (!largest || mr_nest_iterations(&largest->nest) < least_worthwhile) break;
     mr_node *variable = largest->nest.loops.items[largest->cut.loop];
     mr_nest first = restrict_loop(graph, &largest->nest, variable, 0, largest->cut.at);
     mr_nest second =

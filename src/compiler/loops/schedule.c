@@ -70,11 +70,13 @@ bool mr_schedule_unrolled(mr_loops *loops, int vector_bytes, double largest_size
 }
 
 // Several vectors an iteration save loop overhead, and give the core independent chains of work.
-static int vectors_per_iteration(mr_estimate estimate) {
+static int vectors_per_iteration(mr_estimate estimate, double iterations) {
   if (estimate.has_row_reduction) return 1;
   if (estimate.accumulators) {
     int vectors = (int)mr_max(8 / estimate.accumulators, 1);
-    while (vectors > 1 && estimate.size * vectors > 128) vectors /= 2;
+    // Long reductions repay more copies of the code that follows them.
+    double largest_size = estimate.time > 4 * iterations * estimate.size ? 512 : 128;
+    while (vectors > 1 && estimate.size * vectors > largest_size) vectors /= 2;
     return vectors;
   }
   if (estimate.size <= 6) return 4;
@@ -96,7 +98,8 @@ static mr_estimate choose_vector_axis(mr_graph *graph, mr_nest *nest, int vector
     best_time = time;
   }
   mr_estimate estimate = mr_estimate_nest(graph, nest, best, lanes);
-  int64_t width = best ? mr_min(mr_extent(best), lanes * vectors_per_iteration(estimate)) : 1;
+  int vectors = vectors_per_iteration(estimate, mr_nest_iterations(nest) / lanes);
+  int64_t width = best ? mr_min(mr_extent(best), lanes * vectors) : 1;
   nest->vector = (mr_vector_plan){best, (int)width};
   return estimate;
 }

@@ -16,6 +16,8 @@ static bool is_engine_op(const mr_op *op) {
       return mr_traits(from)->bits == mr_traits(to)->bits && !mr_is_complex(from) &&
              !mr_is_complex(to);
     }
+    case MR_OP_OPTIMIZATION_BARRIER:
+      return op->operand_count == 1;
     case MR_OP_CONSTANT:
     case MR_OP_AFTER_ALL:
     case MR_OP_REDUCE:

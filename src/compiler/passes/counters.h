@@ -4,6 +4,10 @@
 
 #include "ir/module.h"
 
+// The attribute of a loop whose steps may run in any order. Its first carry counts from zero. Each
+// step updates its own part of the others, whose initial contents are never used.
+#define MR_TILE_LOOP "meshrun.tile_loop"
+
 // The step of a carry, or 0 if it is no counter.
 int64_t mr_counter_step(const mr_op *loop, int carry);
 

@@ -1,4 +1,5 @@
 // Drops what only guides another compiler: shardings, barriers, layouts and placements.
+#include "compiler/passes/counters.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/rewrite.h"
 #include "compiler/passes/transforms.h"
@@ -23,6 +24,7 @@ static mr_status drop(const mr_builder *builder, mr_op *op) {
   drop_attribute(builder, op, "sdy.sharding");
   drop_attribute(builder, op, "sdy.sharding_rule");
   drop_attribute(builder, op, "mhlo.sharding");
+  drop_attribute(builder, op, MR_TILE_LOOP);  // Only the engine's own word for it is trusted.
   if (op->opcode != MR_OP_CUSTOM_CALL) drop_attribute(builder, op, "mhlo.frontend_attributes");
   return MR_OK;
 }

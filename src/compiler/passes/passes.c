@@ -74,9 +74,13 @@ static mr_status optimize(mr_module *module) {
   MR_TRY(RUN(mr_lower_empty, module));
   MR_TRY(simplify_loops(module));
   MR_TRY(RUN(mr_lower_indexing, module));  // Unrolling may have made more indices constant.
+  MR_TRY(RUN(mr_narrow_results, module));
+  MR_TRY(RUN(mr_multiply_tables, module));
   MR_TRY(RUN(mr_hoist_invariants, module));
   MR_TRY(RUN(mr_hoist_projections, module));
   MR_TRY(RUN(mr_batch_steps, module));
+  MR_TRY(RUN(mr_tile_chains, module));
+  MR_TRY(RUN(mr_pack_weights, module));
   MR_TRY(RUN(mr_split_scatters, module));
   MR_TRY(RUN(mr_split_reductions, module));
   return tidy(module);
@@ -129,6 +133,10 @@ static const mr_pass passes[] = {
     {"lower-empty", "remove ops on empty tensors", mr_lower_empty},
     {"batch-steps", "do the work of a loop that needs no state for all steps at once",
      mr_batch_steps},
+    {"narrow-results", "compute only the rows that are used", mr_narrow_results},
+    {"multiply-tables", "multiply a table before its rows are gathered", mr_multiply_tables},
+    {"tile-chains", "run chains of ops on large tensors one tile at a time", mr_tile_chains},
+    {"pack-weights", "copy a loop's weights into the order that reads best", mr_pack_weights},
     {"split-scatters", "sum many small updates in several tables", mr_split_scatters},
     {"split-reductions", "split long reductions into blocks", mr_split_reductions},
     {"lower-linear-algebra", "lower factorisations and solves", mr_lower_linear_algebra},

@@ -47,5 +47,6 @@ bool mr_is_unread_fill(const mr_op *op) {
       !mr_value_has_one_use(op->results[0]))
     return false;
   const mr_use *use = op->results[0]->uses;
-  return use->op->opcode == MR_OP_WHILE && is_written_by_rows(use->op, use->operand);
+  if (use->op->opcode != MR_OP_WHILE) return false;
+  return mr_get(use->op->attributes, MR_TILE_LOOP) || is_written_by_rows(use->op, use->operand);
 }

@@ -331,6 +331,7 @@ static void visit_block(fuser *f, mr_block *block) {
       for (int i = 0; i < op->operand_count; i++) add_access(f, op->operands[i], access);
     } else {
       for (int i = 0; i < op->operand_count; i++) require_stored(f, op->operands[i], op);
+      f->roles[op->id].is_view = op->opcode == MR_OP_OPTIMIZATION_BARRIER;
       if (op->opcode == MR_OP_KERNEL_CALL) offer_epilogue(f, op);
     }
   }

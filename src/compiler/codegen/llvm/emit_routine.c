@@ -1,7 +1,10 @@
 #include "compiler/codegen/llvm/emit_routine.h"
 
+#include "backends/cpu/native_program.h"
 #include "compiler/codegen/llvm/emit_loops.h"
 #include "compiler/codegen/llvm/frame.h"
+#include "compiler/codegen/plan/tiles.h"
+#include "compiler/passes/counters.h"
 #include "kernels/kernel.h"
 
 enum {
@@ -242,6 +245,28 @@ static void emit_while(mr_frame *frame, const mr_step *step) {
   unpack(frame, op->result_count, op->results, carried.items);
 }
 
+static void emit_tile_loop(const mr_frame *frame, const mr_step *step) {
+  const mr_llvm_function *function = frame->function;
+  LLVMValueRef arguments[] = {frame->context,
+                              declare_routine(function, step->routine),
+                              frame->externals,
+                              frame->memory,
+                              frame->constants,
+                              address_of_buffer(frame, step->frame),
+                              mr_llvm_index(function, step->frame->size),
+                              mr_llvm_index(function, mr_trip_count(step->op))};
+  set_site(frame, step);
+  LLVMValueRef run = mr_llvm_declare(function, "mr_native_tiles", "pppppppll");
+  return_if_error(frame, mr_llvm_call(function, run, arguments));
+}
+
+static void load_tile_number(mr_frame *frame, const mr_block *body) {
+  LLVMValueRef field =
+      mr_llvm_byte_offset(frame->function, frame->memory, offsetof(mr_frame_header, tile));
+  LLVMValueRef number = mr_llvm_load(frame->function, MR_I64, 1, field);
+  mr_frame_unpack(frame, body->arguments.items[0], &number);
+}
+
 static void emit_case(mr_frame *frame, const mr_step *step) {
   mr_llvm_function *function = frame->function;
   int count = step->sequence_count;
@@ -293,7 +318,11 @@ static void emit_steps(mr_frame *frame, const mr_sequence *sequence) {
         emit_kernel_call(frame, step);
         break;
       case MR_STEP_WHILE:
-        emit_while(frame, step);
+        if (step->frame) {
+          emit_tile_loop(frame, step);
+        } else {
+          emit_while(frame, step);
+        }
         break;
       case MR_STEP_CASE:
         emit_case(frame, step);
@@ -313,7 +342,7 @@ static int stack_words(const mr_sequence *sequence) {
   int64_t most = 1;
   for (int i = 0; i < sequence->steps.count; i++) {
     const mr_step *step = sequence->steps.items[i];
-    if (step->kind == MR_STEP_SEGMENT) continue;
+    if (step->kind == MR_STEP_SEGMENT || step->frame) continue;
     int words = step->routine ? step->fused->buffers.count : 0;
     if (step->kind == MR_STEP_CALL)
       words += CALL_WORDS + step->op->operand_count + step->op->result_count;
@@ -332,6 +361,8 @@ static void emit_sequence_routine(mr_arena *scratch, mr_llvm_function *function,
   LLVMTypeRef pointer_type = mr_llvm_pointer_type(function);
   frame.stack = mr_llvm.BuildArrayAlloca(function->builder, pointer_type,
                                          mr_llvm_index(function, stack_words(sequence)), "");
+  frame.tile_frame = mr_tile_frame_of(sequence);
+  if (sequence->parent) load_tile_number(&frame, sequence->block);
   emit_steps(&frame, sequence);
   emit_copies(&frame, &sequence->final_copies);
   mr_llvm.BuildRet(function->builder, mr_llvm.ConstNull(pointer_type));

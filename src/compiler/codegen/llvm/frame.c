@@ -17,14 +17,22 @@ void mr_store_pointer(const mr_llvm_function *function, LLVMValueRef array, int6
   mr_llvm.BuildStore(function->builder, pointer, entry_address(function, array, index));
 }
 
-static LLVMValueRef external_address(const mr_frame *frame, int64_t number) {
+static LLVMValueRef load_unchanging(const mr_frame *frame, LLVMValueRef array, int64_t number) {
   static const char invariant[] = "invariant.load";
   LLVMContextRef context = frame->function->context;
-  LLVMValueRef pointer = mr_load_pointer(frame->function, frame->externals, number);
+  LLVMValueRef pointer = mr_load_pointer(frame->function, array, number);
   mr_llvm.SetMetadata(pointer,
                       mr_llvm.GetMDKindIDInContext(context, invariant, sizeof invariant - 1),
                       mr_llvm.MetadataAsValue(context, mr_llvm.MDNodeInContext2(context, NULL, 0)));
   return pointer;
+}
+
+// The arena or the tile's frame that holds the buffer. Each frame links to the one around it.
+static LLVMValueRef memory_around(const mr_frame *frame, const mr_buffer *buffer) {
+  LLVMValueRef memory = frame->memory;
+  for (const mr_buffer *inner = frame->tile_frame; inner != buffer->frame; inner = inner->frame)
+    memory = load_unchanging(frame, memory, 0);
+  return memory;
 }
 
 LLVMValueRef mr_frame_address(const mr_frame *frame, mr_place place) {
@@ -35,11 +43,12 @@ LLVMValueRef mr_frame_address(const mr_frame *frame, mr_place place) {
     case MR_BUFFER_CARRY:
       return mr_frame_address(frame, (mr_place){buffer->parent, place.offset});
     case MR_BUFFER_ARENA:
-      return mr_llvm_byte_offset(frame->function, frame->memory, buffer->offset + place.offset);
+      return mr_llvm_byte_offset(frame->function, memory_around(frame, buffer),
+                                 buffer->offset + place.offset);
     case MR_BUFFER_CONSTANT:
       return mr_llvm_byte_offset(frame->function, frame->constants, buffer->offset + place.offset);
     case MR_BUFFER_EXTERNAL:
-      start = external_address(frame, buffer->offset);
+      start = load_unchanging(frame, frame->externals, buffer->offset);
       break;
     case MR_BUFFER_INDIRECT:
       start =

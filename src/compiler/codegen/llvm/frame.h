@@ -16,6 +16,7 @@ typedef struct mr_frame {
   LLVMValueRef stack;    // Room for a kernel call's lists of pointers.
   mr_map registers;      // From a value to its lanes.
   double unfenced_size;  // Of the unrolled code that has written to memory since the last fence.
+  const mr_buffer *tile_frame;  // What `memory` points to, if not to the arena.
 } mr_frame;
 
 typedef MR_LIST(LLVMValueRef) mr_llvm_values;

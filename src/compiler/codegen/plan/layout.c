@@ -44,16 +44,18 @@ static void place(block *living, int count, block added) {
   living[best] = added;
 }
 
-void mr_lay_out_arena(mr_native_plan *plan) {
-  block *blocks = MR_NEW_ARRAY(plan->arena, block, plan->buffers.count);
+// Lays out the buffers of a frame, or of the arena itself, and returns its size.
+static int64_t lay_out(const mr_native_plan *plan, mr_arena *scratch, const mr_buffer *frame) {
+  block *blocks = MR_NEW_ARRAY(scratch, block, plan->buffers.count);
   int count = 0;
+  int64_t size = 0;
   for (int i = 0; i < plan->buffers.count; i++) {
     mr_buffer *buffer = plan->buffers.items[i];
-    if (buffer->kind == MR_BUFFER_ARENA && buffer->size)
+    if (buffer->kind == MR_BUFFER_ARENA && buffer->size && buffer->frame == frame)
       blocks[count++] = (block){buffer, padded_size(buffer->size), i};
   }
   qsort(blocks, (size_t)count, sizeof *blocks, compare_blocks);
-  block *living = MR_NEW_ARRAY(plan->arena, block, count);
+  block *living = MR_NEW_ARRAY(scratch, block, count);
   int living_count = 0;
   for (int i = 0; i < count; i++) {
     int kept = 0;
@@ -62,6 +64,18 @@ void mr_lay_out_arena(mr_native_plan *plan) {
     }
     place(living, kept, blocks[i]);
     living_count = kept + 1;
-    plan->arena_size = mr_max(plan->arena_size, blocks[i].buffer->offset + blocks[i].size);
+    size = mr_max(size, blocks[i].buffer->offset + blocks[i].size);
   }
+  int64_t header_size = frame ? MR_BUFFER_ALIGNMENT : 0;
+  for (int i = 0; i < count; i++) blocks[i].buffer->offset += header_size;
+  return header_size + size;
+}
+
+void mr_lay_out_arena(mr_native_plan *plan) {
+  for (int i = plan->frames.count - 1; i >= 0; i--) {
+    mr_arena *scratch = mr_arena_create_child(plan->arena);
+    plan->frames.items[i]->size = lay_out(plan, scratch, plan->frames.items[i]);
+    mr_arena_destroy(scratch);
+  }
+  plan->arena_size = lay_out(plan, plan->arena, NULL);
 }

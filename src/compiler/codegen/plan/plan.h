@@ -20,6 +20,7 @@ typedef struct mr_buffer {
   int64_t offset;
   struct mr_buffer *parent;
   struct mr_buffer *slot;
+  struct mr_buffer *frame;  // Stands in for the arena, if it is a temporary of a loop over tiles.
   bool is_writable;
   int first;  // The positions between which it holds something that is needed.
   int last;
@@ -91,6 +92,7 @@ typedef struct mr_step {
   int sequence_count;
   mr_copy_list first_copies;  // For what the step overwrites and others still need.
   MR_LIST(mr_swap) swaps;
+  mr_buffer *frame;  // Of a loop over tiles, whose body is `routine`. Each thread has a copy.
   mr_sequence *owner;
   int site;
   int probe;                  // Its number among the steps that a profile times, or 0.
@@ -123,6 +125,7 @@ typedef struct mr_native_plan {
   mr_sequence body;
   mr_stored *values;  // By id.
   MR_LIST(mr_buffer *) buffers;
+  MR_LIST(mr_buffer *) frames;  // Outer ones first.
   MR_LIST(mr_routine *) routines;
   MR_LIST(const char *) sites;
   mr_writer constants;

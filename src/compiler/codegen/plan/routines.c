@@ -7,7 +7,7 @@ enum { LARGEST_ROUTINE = 2500, CALL_SIZE = 6 };
 static double sequence_size(const mr_sequence *sequence);
 
 static double step_size(const mr_step *step) {
-  if (step->kind == MR_STEP_SEGMENT) return CALL_SIZE;
+  if (step->kind == MR_STEP_SEGMENT || step->frame) return CALL_SIZE;
   if (step->kind == MR_STEP_LOOPS && !step->routine) return step->fused->loops.size;
   double size =
       CALL_SIZE + 2.0 * (step->op->operand_count + (step->fused ? step->fused->buffers.count : 0));
@@ -58,6 +58,17 @@ static void outline(mr_native_plan *plan, mr_sequence *sequence, double allowed)
   sequence->steps.count = count;
 }
 
+static void outline_tile_loops(mr_native_plan *plan, const mr_sequence *sequence) {
+  for (int i = 0; i < sequence->steps.count; i++) {
+    mr_step *step = sequence->steps.items[i];
+    for (int j = 0; j < step->sequence_count; j++) outline_tile_loops(plan, &step->sequences[j]);
+    if (!step->frame) continue;
+    outline(plan, &step->sequences[1], LARGEST_ROUTINE);
+    const char *name = mr_arena_format(plan->arena, "tile.%d", plan->routines.count);
+    step->routine = add_routine(plan, name, &step->sequences[1]);
+  }
+}
+
 static void define(mr_native_plan *plan, const mr_value *value, const mr_routine *routine,
                    bool in_registers) {
   mr_stored_of(plan, value)->routine = routine;
@@ -87,8 +98,7 @@ static void find_memory_uses(mr_native_plan *plan, const mr_sequence *sequence,
           is_unrolled || is_control || (step->kind == MR_STEP_VIEW && j > 0));
     }
     for (int j = 0; j < step->sequence_count; j++) {
-      find_memory_uses(plan, &step->sequences[j],
-                       step->kind == MR_STEP_SEGMENT ? step->routine : routine);
+      find_memory_uses(plan, &step->sequences[j], step->routine ? step->routine : routine);
     }
     mr_value_list results = mr_step_results(plan->arena, step);
     for (int j = 0; j < results.count; j++) {
@@ -102,6 +112,7 @@ static void find_memory_uses(mr_native_plan *plan, const mr_sequence *sequence,
 }
 
 void mr_plan_routines(mr_native_plan *plan) {
+  outline_tile_loops(plan, &plan->body);
   outline(plan, &plan->body, LARGEST_ROUTINE);
   find_memory_uses(plan, &plan->body, add_routine(plan, MR_NATIVE_ENTRY_SYMBOL, &plan->body));
 }

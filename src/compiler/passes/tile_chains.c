@@ -1,0 +1,248 @@
+// Runs a chain of ops on large tensors, such as attention's scores, one tile at a time. The tile
+// stays in a core's cache from its first op to its last, the tensors are never held whole, and
+// threads take whole tiles. The tiles depend only on the shapes, and so do the results.
+#include "compiler/passes/chains.h"
+#include "compiler/passes/counters.h"
+#include "compiler/passes/match.h"
+#include "compiler/passes/rewrite.h"
+#include "compiler/passes/transforms.h"
+
+enum {
+  SMALLEST_SEED_BYTES = 1 << 20,
+  TILE_BYTES = 128 << 10,  // Of the largest tensor. A few are live, in a cache of 512 kB or more.
+  SHORTEST_RUN_BYTES = 256,
+  FEWEST_TILES = 4,
+  REPEAT_COST = 3,  // Reading weights again costs packing too.
+  VECTOR_UNITS = 16,
+  LARGEST_IN_REGISTERS = 64,
+  DEEPEST_FORMULA = 6,
+};
+
+typedef struct tiler {
+  mr_arena *arena;
+  mr_chain chain;
+  int64_t tile_units;
+  double gain;  // In bytes that need not leave the cache.
+} tiler;
+
+// A size near `ideal` and no smaller, which leaves no tail and fills whole vectors where it can.
+static int64_t choose_tile_units(int64_t units, int64_t ideal) {
+  int64_t best = 0;
+  for (int64_t size = ideal; size < 2 * ideal && size <= units / FEWEST_TILES; size++) {
+    if (units % size) continue;
+    if (size % VECTOR_UNITS == 0) return size;
+    if (!best) best = size;
+  }
+  if (best) return best;
+  return ideal > 2 * VECTOR_UNITS ? mr_round_up(ideal, VECTOR_UNITS) : ideal;
+}
+
+static tiler plan_tiles(mr_arena *arena, mr_op *seed, int axis) {
+  tiler t = {arena, mr_find_chain(arena, seed, axis)};
+  const mr_chain *chain = &t.chain;
+  double tiles = chain->largest_bytes / TILE_BYTES;
+  double repeated = REPEAT_COST * chain->repeated_bytes;
+  if (tiles * repeated > chain->saved_bytes / 2) tiles = chain->saved_bytes / 2 / (repeated + 1);
+  if (tiles < FEWEST_TILES || chain->saved_bytes < SMALLEST_SEED_BYTES) return t;
+  t.tile_units = choose_tile_units(chain->units, mr_divide_up(chain->units, (int64_t)tiles));
+  int64_t count = chain->units / t.tile_units;
+  mr_integers shape = mr_shape(seed->results[0]);
+  int64_t run = mr_integers_product((mr_integers){shape.items + axis, shape.count - axis}) / count;
+  int64_t run_bytes = run * mr_traits(seed->results[0]->type->element)->size;
+  if (count >= 2 && run_bytes >= SHORTEST_RUN_BYTES)
+    t.gain = chain->saved_bytes - (double)count * repeated;
+  return t;
+}
+
+// Whether the value costs less to compute again than to store, as a mask made of iotas does.
+static bool is_formula(const mr_value *value, int depth) {
+  const mr_op *op = value->producer;
+  if (!op || depth == DEEPEST_FORMULA) return false;
+  if (mr_match_splat(value) || op->opcode == MR_OP_IOTA || op->opcode == MR_OP_BROADCAST_IN_DIM)
+    return true;
+  if (op->opcode != MR_OP_COMPARE && op->opcode != MR_OP_SELECT && op->opcode != MR_OP_CONVERT &&
+      op->opcode != MR_OP_ADD && op->opcode != MR_OP_AND)
+    return false;
+  for (int i = 0; i < op->operand_count; i++) {
+    if (!is_formula(op->operands[i], depth + 1)) return false;
+  }
+  return true;
+}
+
+static mr_value *build_input(const mr_builder *builder, mr_value *value, int axis, mr_part part) {
+  mr_division division;
+  const mr_op *op = value->producer;
+  if (axis == MR_WHOLE || !is_formula(value, 0) || !mr_divide_by_result(op, axis, &division))
+    return mr_build_read_part(builder, value, axis, part);
+  mr_value *operands[MR_MOST_DIVIDED_OPERANDS];
+  for (int i = 0; i < op->operand_count; i++)
+    operands[i] = build_input(builder, op->operands[i], division.operand_axes[i], part);
+  return mr_build_part(builder, op, &division, part, operands)->results[0];
+}
+
+// A result that is needed outside, and the tensor in which its tiles or partial results collect.
+typedef struct output {
+  mr_value *result;
+  int axis;
+  mr_value *collected;
+} output;
+typedef MR_LIST(output) output_list;
+
+static int64_t tile_count(const tiler *t) {
+  return mr_divide_up(t->chain.units, t->tile_units);
+}
+
+static mr_value *collect(const mr_builder *builder, const output *out, mr_value *number,
+                         mr_part part, mr_value *tile) {
+  if (out->axis == MR_WHOLE) return mr_build_update_at(builder, out->collected, 0, number, tile);
+  // With any spare room, the collecting tensor has more units, of the same size.
+  part.total *= mr_dimension(out->collected, out->axis) / mr_dimension(out->result, out->axis);
+  return mr_build_write_part(builder, out->collected, out->axis, part, tile);
+}
+
+// Computes tile `number`, of `units` units, and puts its results into the outputs.
+static void build_tile(const tiler *t, const mr_builder *builder, mr_value *number, int64_t units,
+                       output_list *outputs) {
+  mr_part part = {mr_build_with_integer(builder, MR_OP_MULTIPLY, number, t->tile_units), units,
+                  t->chain.units};
+  mr_map tiles = {0};
+  for (int i = 0; i < t->chain.links.count; i++) {
+    const mr_link *link = t->chain.links.items[i];
+    const mr_op *op = link->op;
+    if (!link->is_member) continue;
+    mr_value *operands[MR_MOST_DIVIDED_OPERANDS];
+    for (int j = 0; j < op->operand_count; j++) {
+      operands[j] = mr_map_get(&tiles, op->operands[j]);
+      if (!operands[j])
+        operands[j] = build_input(builder, op->operands[j], link->division.operand_axes[j], part);
+    }
+    const mr_op *copy = mr_build_part(builder, op, &link->division, part, operands);
+    for (int j = 0; j < op->result_count; j++)
+      mr_map_put(t->arena, &tiles, op->results[j], copy->results[j]);
+  }
+  for (output *out = outputs->items; out < outputs->items + outputs->count; out++)
+    out->collected = collect(builder, out, number, part, mr_map_get(&tiles, out->result));
+}
+
+// A small tensor gets spare room, since a loop would carry it in registers, which threads cannot
+// share.
+static output start_output(const tiler *t, const mr_builder *builder, mr_value *result, int axis) {
+  mr_axes shape = {{tile_count(t)}, axis == MR_WHOLE};
+  for (int i = 0; i < mr_rank(result); i++) mr_axes_add(&shape, mr_dimension(result, i));
+  shape.items[mr_max(axis, 0)] *=
+      LARGEST_IN_REGISTERS / mr_integers_product(mr_axes_list(&shape)) + 1;
+  const mr_type *type =
+      mr_type_with_shape(builder->module->arena, result->type, mr_axes_list(&shape));
+  return (output){result, axis, mr_build_zeros(builder, type)};
+}
+
+static mr_value *finish_output(const tiler *t, const mr_builder *builder, const output *out) {
+  if (out->axis != MR_WHOLE) {
+    return mr_build_slice_axis(builder, out->collected, out->axis, 0,
+                               mr_dimension(out->result, out->axis));
+  }
+  const mr_op *op = out->result->producer;
+  mr_value *initial = op->opcode == MR_OP_REDUCE
+                          ? op->operands[1]
+                          : mr_build_real(builder, out->result->type->element, MR_NO_INTEGERS, 0);
+  mr_value *partials = mr_build_slice_axis(builder, out->collected, 0, 0, tile_count(t));
+  return mr_build_reduce(builder, mr_partial_combiner(op), partials, initial, MR_INTEGERS(0));
+}
+
+static mr_op *build_loop(const tiler *t, const mr_builder *builder, output_list *outputs) {
+  mr_value **carries = MR_NEW_ARRAY(t->arena, mr_value *, outputs->count);
+  for (int i = 0; i < outputs->count; i++) carries[i] = outputs->items[i].collected;
+  mr_builder body;
+  int64_t steps = t->chain.units / t->tile_units;
+  mr_op *loop = mr_build_counted_loop(builder, steps, outputs->count, carries, &body);
+  mr_op_set_attribute(builder->module, loop, MR_TILE_LOOP, mr_unit_attribute());
+  mr_value *const *arguments = body.block->arguments.items;
+  for (int i = 0; i < outputs->count; i++) outputs->items[i].collected = arguments[1 + i];
+  build_tile(t, &body, arguments[0], t->tile_units, outputs);
+  for (int i = 0; i < outputs->count; i++) {
+    carries[i] = outputs->items[i].collected;
+    outputs->items[i].collected = loop->results[1 + i];
+  }
+  mr_finish_counted_loop(&body, carries);
+  int64_t tail = t->chain.units % t->tile_units;
+  if (tail)
+    build_tile(t, builder, mr_build_integer(builder, MR_I64, MR_NO_INTEGERS, steps), tail, outputs);
+  return loop;
+}
+
+// Puts a loop in the chain's place. Returns the first op of that stretch of the block.
+static mr_op *replace_chain(const tiler *t, mr_module *module, const mr_op *seed) {
+  mr_link *const *links = t->chain.links.items;
+  int count = t->chain.links.count;
+  const mr_op *before = links[0]->op->previous;
+  mr_builder builder = {module, seed->block, links[count - 1]->op->next, seed->location};
+  output_list outputs = {0};
+  for (int i = 0; i < count; i++) {
+    for (int j = 0; links[i]->is_output && j < links[i]->op->result_count; j++) {
+      MR_PUSH(t->arena, &outputs,
+              start_output(t, &builder, links[i]->op->results[j], links[i]->division.result_axis));
+    }
+  }
+  build_loop(t, &builder, &outputs);
+  for (const output *out = outputs.items; out < outputs.items + outputs.count; out++)
+    mr_value_replace_uses(out->result, finish_output(t, &builder, out));
+  for (int i = 0; i < count; i++) {
+    if (links[i]->follows) mr_block_insert(builder.block, builder.before, links[i]->op);
+  }
+  for (int i = count - 1; i >= 0; i--) {
+    if (links[i]->is_member && !links[i]->follows) mr_op_erase(links[i]->op);
+  }
+  return before ? before->next : builder.block->first;
+}
+
+static bool is_seed(const mr_op *op) {
+  bool computes = op->opcode == MR_OP_DOT_GENERAL || op->opcode == MR_OP_CONVOLUTION ||
+                  op->opcode == MR_OP_GATHER || mr_op_is_elementwise(op);
+  return computes && mr_op_is_plain(op) && mr_rank(op->results[0]) < MR_MAX_RANK &&
+         mr_type_byte_size(op->results[0]->type) >= SMALLEST_SEED_BYTES && op->results[0]->uses &&
+         !is_formula(op->results[0], 0);
+}
+
+// Members that are no larger than a seed would only lead to the same chain again.
+static void mark_tried(mr_arena *arena, mr_map *tried, const mr_chain *chain, const mr_op *seed) {
+  for (int i = 0; i < chain->links.count; i++) {
+    const mr_op *op = chain->links.items[i]->op;
+    if (chain->links.items[i]->is_member &&
+        mr_element_count(op->results[0]) <= mr_element_count(seed->results[0]))
+      mr_map_put(arena, tried, op, op);
+  }
+}
+
+// Returns the op from which to go on.
+static mr_op *try_seed(mr_module *module, mr_arena *arena, mr_map *tried, mr_op *seed) {
+  mr_arena *scratch = mr_arena_create_child(arena);
+  tiler best = {0};
+  mr_map_put(arena, tried, seed, seed);
+  for (int axis = 0; axis < mr_rank(seed->results[0]); axis++) {
+    tiler t = plan_tiles(scratch, seed, axis);
+    if (axis == 0) mark_tried(arena, tried, &t.chain, seed);
+    if (t.gain > 1.1 * best.gain) best = t;
+  }
+  mr_op *next = best.gain > 0 ? replace_chain(&best, module, seed) : seed->next;
+  mr_arena_destroy(scratch);
+  return next;
+}
+
+static void tile_block(mr_module *module, mr_block *block) {
+  mr_arena *arena = mr_arena_create_child(module->arena);
+  mr_map tried = {0};
+  for (mr_op *op = block->first; op;)
+    op = is_seed(op) && !mr_map_get(&tried, op) ? try_seed(module, arena, &tried, op) : op->next;
+  mr_arena_destroy(arena);
+  // A tile may itself be large enough to tile along another axis.
+  MR_FOR_EACH_OP (op, block) {
+    for (int i = 0; mr_op_is_control_flow(op) && i < op->region_count; i++)
+      tile_block(module, op->regions[i]);
+  }
+}
+
+mr_status mr_tile_chains(mr_module *module) {
+  for (int i = 0; i < module->functions.count; i++)
+    tile_block(module, module->functions.items[i]->body);
+  return MR_OK;
+}

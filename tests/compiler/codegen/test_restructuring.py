@@ -1,0 +1,98 @@
+"""The passes that reorder work: tiles, narrowing, tables and packed weights. Sums are exact."""
+
+import re
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+
+def numbers(*shape, limit=3, dtype=np.float32):
+    return np.random.default_rng(sum(shape)).integers(-limit, limit, shape).astype(dtype)
+
+
+def arena_size(plan):
+    return int(re.match(r"arena of (\d+)", plan)[1])
+
+
+def attend(queries, keys, values):
+    """Attention in whole numbers: the keys near the best one count."""
+    visible = jnp.arange(keys.shape[-2]) <= jnp.arange(queries.shape[-2])[:, None]
+    scores = jnp.where(visible, queries @ keys.swapaxes(-1, -2), -99)
+    weights = jnp.maximum(scores - scores.max(-1, keepdims=True) + 3, 0)
+    return weights @ values, weights.sum(-1), weights.argmax(-1)
+
+
+@pytest.mark.parametrize("shape", [(1024,), (1031,), (7, 300), (4, 768), (2, 5, 256)])
+def test_attention_never_holds_all_its_scores(run, shape):
+    plan = run(attend, *(numbers(*shape, width) for width in (8, 8, 5)))
+    assert "@tile" in plan
+    assert arena_size(plan) < 2 * np.prod(shape) * shape[-1]
+
+
+@pytest.mark.parametrize("count", [1200, 1009])
+def test_sums_across_tiles_are_combined(run, count):
+    def forces(x, y):
+        gaps = jnp.abs(x[:, None] - y).sum(-1)
+        near = jnp.maximum(gaps.min(1, keepdims=True) + 4 - gaps, 0)
+        return near @ y, near.T @ x, near.sum(), near.max(0), (near > 3).sum(0)
+
+    assert "@tile" in run(forces, numbers(count, 3), numbers(1024, 3))
+
+
+def test_tiles_pass_through_index_maps(run):
+    def mix(table, rows, weights):
+        picked = table[rows] @ weights
+        moved = jnp.pad(picked[:, ::-1], ((0, 0), (1, 3)))[:, 2:]
+        moved = jnp.concatenate([moved, picked + jnp.arange(len(rows))[:, None] % 5], 1)
+        pooled = lax.reduce_window(moved, -np.inf, lax.max, (1, 3), (1, 1), "SAME")
+        grouped = (jnp.cumsum(pooled, 1) % 4).reshape(-1, 4, pooled.shape[1])
+        return (grouped @ jnp.ones((pooled.shape[1], 9))).sum(1)
+
+    rows = np.abs(numbers(8000, limit=5000, dtype=np.int32))
+    assert "@tile" in run(mix, numbers(5001, 8), rows, numbers(8, 64))
+
+
+def test_tiles_inside_a_loop_read_its_state(run):
+    def refine(x, keys):
+        return lax.fori_loop(0, 3, lambda _, x: attend(x, keys, keys)[0] % 3, x)
+
+    plan = run(refine, numbers(1024, 8), numbers(1024, 8), donate=0)
+    assert "@tile" in plan
+
+
+@pytest.mark.parametrize("rows", [np.s_[-1], np.s_[3:40:5], np.s_[:7]])
+def test_only_the_rows_that_are_used_are_computed(run, rows):
+    def last(x, up, down):
+        hidden = jnp.maximum(x @ up + jnp.arange(len(x))[:, None], 0)
+        return ((hidden - hidden.max(1, keepdims=True)) @ down)[rows]
+
+    assert "200x96" not in run(last, numbers(200, 16), numbers(16, 96), numbers(96, 16))
+
+
+@pytest.mark.parametrize("edge_width", [0, 3])
+def test_a_table_is_multiplied_before_its_rows_are_gathered(run, edge_width):
+    def messages(nodes, senders, receivers, edges, weights):
+        return jnp.concatenate([nodes[senders], edges, nodes[receivers]], -1) @ weights
+
+    width = 32 + edge_width
+    ends = (numbers(9, count, limit=60, dtype=np.int32)[:, :70] for count in (70, 71))
+    plan = run(messages, numbers(50, 16), *ends, numbers(9, 70, edge_width), numbers(width, 24))
+    assert f"9x70x{width}" not in plan
+
+
+@pytest.mark.parametrize("shape", [(128, 192), (200, 16), (40, 300), (300, 10)])
+@pytest.mark.parametrize(("batch", "dtype"), [((), np.float32), ((3,), np.float32), ((), np.int32)])
+def test_a_loop_multiplies_by_packed_weights(run, shape, batch, dtype):
+    def iterate(x, weights):
+        def step(_, x):
+            return (weights[1:] @ (x @ weights[1:] % 3).T % 5).T
+
+        return lax.fori_loop(0, 20, step, x)
+
+    x, weights = (
+        numbers(*batch, shape[0], dtype=dtype),
+        numbers(shape[0] + 1, shape[1], dtype=dtype),
+    )
+    assert "optimization_barrier" in run(iterate, x, weights)
