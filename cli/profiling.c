@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ranks.h"
+
 static mr_status read_level(const char *flag, const char *text, mr_trace_level *out_level) {
   static const char *const names[] = {
       [MR_TRACE_OFF] = "off", [MR_TRACE_BRIEF] = "brief", [MR_TRACE_FULL] = "full"};
@@ -43,7 +45,8 @@ static mr_status start_server(const char *address, mr_profile_server **out_serve
 }
 
 mr_status start_profiling(const command_line *line, profiling *state) {
-  if (line->profile_server) TRY(start_server(line->profile_server, &state->server));
+  if (line->profile_server && is_first_rank(line))
+    TRY(start_server(line->profile_server, &state->server));
   if (!line->profile) {
     bool has_settings = line->host_trace || line->device_trace || line->event_limit;
     return has_settings ? BAD_INPUT("trace levels and --event-limit need --profile FILE") : MR_OK;
@@ -54,14 +57,21 @@ mr_status start_profiling(const command_line *line, profiling *state) {
   return mr_profile_start(&options, &state->profile);
 }
 
-static mr_status stop_and_save(const command_line *line, mr_profile *profile) {
-  TRY(mr_profile_stop(profile));
-  return save_profile(profile, line->profile);
+static mr_status stop_and_save(const command_line *line, mr_profile *profile, mr_client *client) {
+  TRY(agree(line, "stopping its profile", mr_profile_stop(profile)));
+  if (!line->cluster) return save_profile(profile, line->profile);
+  mr_profile *merged = NULL;
+  TRY(mr_profile_gather(profile, client, &merged));
+  mr_status status = is_first_rank(line) ? save_profile(merged, line->profile) : MR_OK;
+  mr_profile_destroy(merged);
+  return status;
 }
 
-mr_status end_profiling(const command_line *line, profiling *state, mr_status status) {
-  bool has_run = !status || mr_status_get_code(status) == MR_ABORTED;
-  mr_status saving = state->profile && has_run ? stop_and_save(line, state->profile) : MR_OK;
+mr_status end_profiling(const command_line *line, profiling *state, mr_client *client,
+                        mr_status status) {
+  if (line->profile) status = agree(line, "ending a run", status);
+  bool has_run = state->profile && client && (!status || mr_status_get_code(status) == MR_ABORTED);
+  mr_status saving = has_run ? stop_and_save(line, state->profile, client) : MR_OK;
   mr_profile_destroy(state->profile);
   mr_profile_server_stop(state->server);
   if (status) mr_status_destroy(saving);

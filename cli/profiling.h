@@ -21,7 +21,8 @@ typedef struct profiling {
 mr_status start_profiling(const command_line *line, profiling *state);
 
 // A run that failed is saved too, since its profile may show why. Takes `status`, which goes before
-// any error of its own.
-mr_status end_profiling(const command_line *line, profiling *state, mr_status status);
+// any error of its own. Under a launcher, rank 0 saves the profiles of all.
+mr_status end_profiling(const command_line *line, profiling *state, mr_client *client,
+                        mr_status status);
 
 #endif

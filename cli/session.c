@@ -200,7 +200,7 @@ mr_status prepare_call(session *work, bool is_benchmark) {
 }
 
 mr_status end_session(session *work, mr_status status) {
-  status = end_profiling(work->line, &work->profiling, status);
+  status = end_profiling(work->line, &work->profiling, work->client, status);
   destroy_inputs(&work->inputs);
   mr_executable_destroy(work->executable);
   mr_executable_destroy(work->saved);

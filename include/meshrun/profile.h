@@ -121,6 +121,10 @@ MR_API mr_status mr_profile_deserialize(const mr_allocator *allocator, const voi
 MR_API mr_status mr_profile_open(const mr_allocator *allocator, const char *path,
                                  mr_profile **out_profile);
 
+// Joint, on a client that spans ranks: gives each the profiles of all, on one clock.
+MR_API mr_status mr_profile_gather(const mr_profile *profile, mr_client *client,
+                                   mr_profile **out_profile);
+
 // The absolute path of the file that this process last saved with a run of the executable in it.
 // It is MR_NOT_FOUND if there is none.
 MR_API mr_status mr_executable_profile_path(mr_executable *executable, mr_blob *out_path);

@@ -33,6 +33,16 @@ from meshrun._execution import ExecuteOptions, Execution
 from meshrun._files import command_path, include_directory, library_directory
 from meshrun._pipeline import Fragment, Listing, Origin, Pipeline, Port
 from meshrun._plan import FragmentProgram, Plan, PlannedFragment, PlannedMesh
+from meshrun._profile import (
+    Profile,
+    ProfileEvent,
+    ProfileLine,
+    ProfileServer,
+    activity,
+    capture_profile,
+    load_profile,
+    profile,
+)
 from meshrun._program import Program, Verdict, check, passes
 from meshrun._records import (
     AllocatorStatistics,
@@ -91,6 +101,10 @@ __all__ = [
     "Plan",
     "PlannedFragment",
     "PlannedMesh",
+    "Profile",
+    "ProfileEvent",
+    "ProfileLine",
+    "ProfileServer",
     "Program",
     "ResourceExhaustedError",
     "Shard",
@@ -102,7 +116,9 @@ __all__ = [
     "UnavailableError",
     "UnimplementedError",
     "Verdict",
+    "activity",
     "assemble",
+    "capture_profile",
     "check",
     "command_path",
     "compile",
@@ -113,8 +129,10 @@ __all__ = [
     "jit",
     "library_directory",
     "load",
+    "load_profile",
     "load_tensors",
     "passes",
+    "profile",
     "save_tensors",
     "set_default_client",
     "zeros",

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import pathlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from meshrun import _core
 from meshrun._array import Array, check_output, device_put, has_shape, to_dense
 from meshrun._client import Client, Memory, Path, Settings, default_client
 from meshrun._elements import ELEMENTS, element_of, spell_type
-from meshrun._errors import ArgumentError, Error, InvalidArgumentError, find_caller
+from meshrun._errors import ArgumentError, Error, InvalidArgumentError, NotFoundError, find_caller
 from meshrun._execution import ExecuteOptions, Execution, encode_execute_options
 from meshrun._pipeline import Fragment, PipelineLike, encode_scope, to_pipeline
 from meshrun._plan import Plan, read_plan
@@ -147,6 +148,14 @@ class Executable:
     def keep_alive(self, value: object) -> None:
         """Holds `value` until the executable is gone and its calls have ended."""
         _core.executable_keep_alive(self._handle, value)
+
+    @property
+    def profile_path(self) -> pathlib.Path | None:
+        """The last profile that was saved with a run of it. Its `as_uri` gives a link."""
+        try:
+            return pathlib.Path(os.fsdecode(_core.executable_profile_path(self._handle)))
+        except NotFoundError:
+            return None
 
     def serialize(self) -> bytes:
         return _core.executable_serialize(self._handle)

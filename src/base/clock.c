@@ -5,10 +5,18 @@
 
 enum { NANOSECONDS_PER_SECOND = 1000000000 };
 
-int64_t mr_clock_now(void) {
+static int64_t read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (int64_t)now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
+}
+
+int64_t mr_clock_now(void) {
+  return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t mr_clock_date(void) {
+  return read_clock(CLOCK_REALTIME);
 }
 
 int64_t mr_clock_after(double seconds) {

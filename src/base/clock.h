@@ -9,6 +9,9 @@
 // Nanoseconds since some moment in the past.
 int64_t mr_clock_now(void);
 
+// Nanoseconds since 1970, by a clock that can be set.
+int64_t mr_clock_date(void);
+
 // The time `seconds` from now. It saturates, so any number will do.
 int64_t mr_clock_after(double seconds);
 

@@ -1,7 +1,6 @@
 #include "profile/recording.h"
 
 #include <inttypes.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "profile/arrange.h"
@@ -120,10 +119,8 @@ static mr_status start_guarded(void *request) {
   state = mr_arena_copy(profile->arena, state, sizeof *state);
   profile->recorder = &state->recorder;
 
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
   profile->clock_origin = mr_clock_now();
-  profile->origin = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+  profile->origin = mr_clock_date();
   if (!mr_trace_attach(mr_record_batch, state, choose_categories(&state->options))) {
     return mr_status_create(MR_FAILED_PRECONDITION,
                             "another profile of this process is recording; stop that one first");
