@@ -23,6 +23,23 @@ struct mr_queue {
   bool frees_itself;
 };
 
+static atomic_int running_job_count;
+
+// A job goes on for a moment after its results are ready. A lock that it held at a fork would stay
+// locked in the child, so a fork gives the jobs that moment.
+static void let_jobs_end(void) {
+  enum { NAP_MICROSECONDS = 100, MOST_NAPS = 200 };
+  for (int i = 0; i < MOST_NAPS && running_job_count > 0; i++) usleep(NAP_MICROSECONDS);
+}
+
+static void forget_jobs(void) {
+  running_job_count = 0;
+}
+
+static void watch_forks(void) {
+  pthread_atfork(let_jobs_end, NULL, forget_jobs);
+}
+
 mr_status mr_start_thread(pthread_t *out_thread, void *(*body)(void *state), void *state) {
   sigset_t all;
   sigset_t before;
@@ -45,6 +62,8 @@ static void reset(mr_queue *queue, const mr_allocator *allocator) {
 }
 
 mr_queue *mr_queue_create(const mr_allocator *allocator) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
   mr_queue *queue = mr_allocate(allocator, sizeof *queue);
   if (queue) reset(queue, allocator);
   return queue;
@@ -70,7 +89,9 @@ static void *work(void *state) {
     queue->first = job->next;
     queue->is_busy = true;
     pthread_mutex_unlock(&queue->mutex);
+    running_job_count++;
     job->run(job);
+    running_job_count--;
     pthread_mutex_lock(&queue->mutex);
     queue->is_busy = false;
     if (queue->first) continue;

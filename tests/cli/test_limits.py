@@ -77,6 +77,11 @@ def test_huge_files_are_refused_without_being_read():
     assert "at most 64 MiB" in refusal("run", "small", "--pipeline", "blank")
 
 
+def test_llvm_is_not_started_without_memory_to_spare():
+    Path("program").write_text(identity("f32"))
+    assert "out of memory" in refusal("run", "program", "1", "--threads", "1", mebibytes=32)
+
+
 def test_a_header_cannot_claim_memory():
     Path("program").write_text(identity("10000000000xf32"))
     with open("x.npy", "wb") as file:

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/bundled.h"
 
@@ -27,9 +28,9 @@ static void *open_library(void) {
   const char *chosen = getenv("MESHRUN_LLVM");
   char bundled[PATH_MAX];
   if (!chosen && mr_find_bundled("libLLVM-meshrun.so", bundled, sizeof bundled)) chosen = bundled;
+  if (!chosen && access(MR_LLVM_LIBRARY, R_OK) == 0) chosen = MR_LLVM_LIBRARY;
   if (chosen) return dlopen(chosen, RTLD_LAZY | RTLD_LOCAL);
-  static const char *const names[] = {MR_LLVM_LIBRARY, "libLLVM.so.19.1", "libLLVM.so.20.1",
-                                      "libLLVM.so.21.1"};
+  static const char *const names[] = {"libLLVM.so.19.1", "libLLVM.so.20.1", "libLLVM.so.21.1"};
   void *library = NULL;
   for (size_t i = 0; i < MR_COUNT_OF(names) && !library; i++)
     library = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);

@@ -1,6 +1,7 @@
 #include "compiler/codegen/llvm/object.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
 #include "compiler/codegen/llvm/emit_routine.h"
@@ -83,8 +84,16 @@ static mr_status compile(mr_object_job *job, mr_arena *scratch) {
   return MR_OK;
 }
 
+// LLVM ends the process when it runs out of memory, so it is not started without room to spare.
+static bool has_spare_memory(void) {
+  enum { SPARE_BYTES = 32 << 20 };
+  void *room = mmap(NULL, SPARE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, SPARE_BYTES) == 0;
+}
+
 static mr_status compile_guarded(void *state) {
   mr_object_job *job = state;
+  if (!has_spare_memory()) return mr_status_out_of_memory();
   mr_arena *scratch = mr_arena_create_child(job->arena);
   mr_status status = compile(job, scratch);
   mr_arena_destroy(scratch);
