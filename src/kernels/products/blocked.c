@@ -31,13 +31,16 @@ static mr_prefetch plan_prefetch(const mr_product_plan *plan, const mr_product_b
   if (!plan->prefetches_b || (is_last && task + 1 == mr_block_count(plan))) return (mr_prefetch){0};
   mr_product_block next_block = is_last ? mr_find_block(plan, task + 1) : *block;
   mr_panel_source next = mr_slab_of_b(plan, &next_block, is_last ? 0 : next_k);
-  bool by_rows = next.column_stride == 1;
-  int64_t tiles = mr_divide_up(block->row_end - block->row_begin, MR_TILE_ROWS) *
-                  mr_divide_up(block->columns, plan->product->routines->panel_columns);
-  return mr_plan_prefetch(plan->product->routines, next.data, by_rows ? next.depth : next.columns,
-                          (by_rows ? next.columns : next.depth) * plan->b_size,
-                          (by_rows ? next.depth_stride : next.column_stride) * plan->b_size,
-                          tiles * depth);
+  const mr_product_routines *routines = plan->product->routines;
+  int64_t steps = mr_divide_up(block->row_end - block->row_begin, MR_TILE_ROWS) *
+                  mr_divide_up(block->columns, routines->panel_columns) * depth;
+  int64_t rows = next.depth * routines->depth_group;
+  if (next.column_stride != 1) {
+    return mr_plan_prefetch(routines, next.data, next.columns, rows * plan->b_size,
+                            next.column_stride * plan->b_size, steps);
+  }
+  return mr_plan_prefetch(routines, next.data, rows, next.columns * plan->b_size,
+                          next.depth_stride / routines->depth_group * plan->b_size, steps);
 }
 
 // Spreads the loading of A from `first` on over the tiles before it: that of one strip where A is
@@ -57,6 +60,13 @@ static mr_next_rows plan_next_rows(const mr_product_plan *plan, const mr_product
   }
   int64_t share = mr_round_up(depth * size / tiles, MR_CACHE_LINE);
   return (mr_next_rows){address, MR_TILE_ROWS, share, row_bytes, share};
+}
+
+// Those of the block that reach the diagonal before row `end`, in whole vectors.
+static int64_t count_lower_columns(const mr_product_plan *plan, const mr_product_block *block,
+                                   int64_t end) {
+  int64_t columns = mr_round_up(end - block->column_begin, plan->product->routines->lanes);
+  return mr_min(columns, block->columns);
 }
 
 // Multiplies up to MOST_SWEPT_ROWS rows by the slab of B that `strip` describes.
@@ -88,6 +98,8 @@ static void sweep_rows(const mr_product_plan *plan, const mr_product_block *bloc
     strip->row_count = mr_strip_height(row_count - row);
     for (int64_t i = 0; i < strip->row_count; i++) strip->a_rows[i] = a + offsets[row + i] * size;
     if (!plan->packs_a) strip->next_rows.address = next_rows.address + row * next_rows.stride_bytes;
+    if (product->shape->is_symmetric)
+      strip->columns = count_lower_columns(plan, block, first_row + row + strip->row_count);
     strip->c = mr_row_of_c(product, block, first_row + row);
     product->routines->multiply_strip(strip);
     if (k + depth == plan->k)
@@ -107,6 +119,8 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
   char *packed_b = plan->scratch + thread * MR_GEMM_SCRATCH_BYTES;
   char *packed_a = packed_b + MR_HALF_SCRATCH;
   mr_product_block block = mr_find_block(plan, task);
+  if (product->shape->is_symmetric) block.row_begin = mr_max(block.row_begin, block.column_begin);
+  if (block.row_begin >= block.row_end) return;
   mr_segment segments[DEEPEST_SLAB];
   mr_strip strip;
   strip.segments = segments;
@@ -119,7 +133,8 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
     if (plan->packs_b) routines->pack_b(&slab, packed_b);
     strip.b = plan->packs_b ? packed_b : slab.data;
     strip.b_step = plan->packs_b ? routines->panel_columns : slab.depth_stride;
-    strip.b_panel_stride = routines->panel_columns * (plan->packs_b ? slab.depth : 1);
+    strip.b_panel_stride =
+        routines->panel_columns * (plan->packs_b ? slab.depth + routines->extra_panel_rows : 1);
     strip.beta = k == 0 ? product->beta : 1;
     strip.segment_count = mr_axes_list_segments(a_depth, k, slab.depth, segments);
     strip.prefetch = plan_prefetch(plan, &block, task, k, slab.depth);
@@ -139,8 +154,8 @@ static void choose_packing(mr_product_plan *plan) {
   int64_t b_span = plan->k * llabs(shape->b_depth_stride) * size;
   plan->packs_b =
       !mr_can_read_b_in_place(plan) || (b_span > UNPACKED_B_BYTES && plan->m > FEW_ROWS);
-  plan->prefetches_b =
-      mr_is_b_cold(plan) && (shape->b_column_stride == 1 || shape->b_depth_stride == 1);
+  plan->prefetches_b = mr_is_b_cold(plan) && (shape->b_column_stride == 1 ||
+                                              shape->b_depth_stride == routines->depth_group);
   int64_t inner = shape->a_depth.count - 1;
   int64_t a_step_bytes = llabs(shape->a_depth.strides[inner]) * size;
   plan->packs_a = a_step_bytes > MR_CACHE_LINE && plan->k * a_step_bytes > 2 * UNPACKED_B_BYTES;

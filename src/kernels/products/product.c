@@ -42,7 +42,9 @@ static __attribute__((noinline)) void plan_and_run(const mr_product *product, mr
                                              : (int64_t)mr_element_type_size(shape->b_type);
   plan.threads = count_useful_threads(&plan, pool);
   plan.pool = plan.threads > 1 ? pool : NULL;
-  if (!mr_run_small_product(&plan) && !mr_run_skinny_product(&plan)) mr_run_blocked_product(&plan);
+  bool is_grouped = product->routines->depth_group > 1;
+  if (is_grouped || (!mr_run_small_product(&plan) && !mr_run_skinny_product(&plan)))
+    mr_run_blocked_product(&plan);
 }
 
 void mr_product_run(const mr_product *product, mr_thread_pool *pool, void *scratch) {

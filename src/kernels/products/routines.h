@@ -118,6 +118,8 @@ typedef struct mr_product_routines {
   int64_t element_size;
   int64_t lanes;
   int64_t panel_columns;
+  int64_t depth_group;       // The steps through the depth that one element of A or a panel holds.
+  int64_t extra_panel_rows;  // That pack_b adds for the tile's own use.
   int64_t cache_bytes;  // The second cache that CPUs of this instruction set can be counted on for.
   int64_t prefetch_bytes;  // That a tile asks for at each visit.
   int64_t streamed_rows;   // Up to so many, multiply_skinny outruns the tiles on a B from memory.
@@ -133,6 +135,10 @@ typedef struct mr_product_routines {
   // from the segments and the step of `layout`.
   void (*pack_a)(const void *a, const int64_t *row_offsets, int64_t row_count,
                  const mr_strip *layout, int64_t depth, void *out_tiles);
+
+  // Brings a run of a narrow A into the form that the tiles read, padded to whole vectors. It is
+  // NULL where they read it as it is.
+  void (*prepare_a)(mr_element_type type, const void *a, int64_t count, void *out_a);
 
   // sums = A B for a few dense rows of A, reading B once. One of B's strides is 1. The rows of
   // `sums` are padded to whole vectors.
@@ -166,6 +172,9 @@ static inline mr_prefetch mr_plan_prefetch(const mr_product_routines *routines,
 
 MR_VECTOR_DECLARE(const mr_product_routines, mr_product_routines_f32);
 MR_VECTOR_DECLARE(const mr_product_routines, mr_product_routines_f64);
+
+// These multiply groups of narrow elements with one instruction, and serve only blocked products.
+extern const mr_product_routines mr_bf16_pair_routines, mr_i8_quad_routines;
 
 static inline const mr_product_routines *mr_product_routines_for(mr_isa isa, mr_element_type type) {
   return type == MR_F32 ? MR_VECTOR_SELECT(isa, mr_product_routines_f32)

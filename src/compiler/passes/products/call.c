@@ -1,5 +1,7 @@
 #include "compiler/passes/products/call.h"
 
+#include <string.h>
+
 #include "ir/geometry.h"
 
 mr_element_type mr_kernel_real_type(const mr_op *op) {
@@ -21,6 +23,16 @@ bool mr_is_large_convolution(const mr_op *op) {
   int64_t outputs = mr_dimension(weights, mr_op_convolution_layout(op).kernel_output_feature);
   int64_t depth = mr_type_element_count(weights->type) / outputs;
   return mr_type_element_count(op->results[0]->type) >= mr_divide_up(LEAST_WORK, depth);
+}
+
+bool mr_asks_for_precision(const mr_op *op) {
+  const mr_attribute *config = mr_get(op->attributes, "precision_config");
+  for (int i = 0; config && i < config->count; i++) {
+    const mr_attribute *precision = config->fields[i].value;
+    if (precision->kind == MR_ATTRIBUTE_ENUM && strcmp(precision->text, "DEFAULT") != 0)
+      return true;
+  }
+  return false;
 }
 
 mr_contraction mr_unit_contraction(mr_element_type type) {
@@ -101,7 +113,7 @@ static mr_value *build_call(const mr_builder *builder, mr_contraction shape, con
 // A small result with long sums has too few blocks for the threads, and each would read most of
 // both operands. Its depth is cut instead, into a number of parts that depends on the shape alone.
 static int64_t count_depth_parts(const mr_contraction *shape) {
-  enum { SMALL_RESULT = 96 * 96, NARROW_ROW = 256, LEAST_PART_DEPTH = 1024, MOST_PARTS = 16 };
+  enum { SMALL_RESULT = 128 * 128, NARROW_ROW = 256, LEAST_PART_DEPTH = 1024, MOST_PARTS = 16 };
   int64_t rows = mr_axes_size(&shape->a_rows);
   if (mr_axes_size(&shape->c_batch) > 1 || rows * shape->columns > SMALL_RESULT ||
       shape->columns > NARROW_ROW)
@@ -111,9 +123,35 @@ static int64_t count_depth_parts(const mr_contraction *shape) {
   return parts >= 4 ? parts : 1;
 }
 
+// Whether A is B's transpose, and is large enough that half the work outweighs mirroring the rest.
+static bool is_worth_mirroring(const mr_contraction *shape, const mr_view *a, const mr_view *b) {
+  enum { LEAST_SIDE = 192, LEAST_DEPTH = 128 };
+  const mr_axes *rows = &shape->a_rows;
+  const mr_axes *depth = &shape->a_depth;
+  bool is_same = a->base == b->base && a->offset == b->offset && !a->dynamic_offset &&
+                 !b->dynamic_offset && !memcmp(&shape->a_batch, &shape->b_batch, sizeof(mr_axes));
+  return is_same && rows->count == 1 && rows->sizes[0] == shape->columns &&
+         rows->strides[0] == shape->b_column_stride && depth->count == 1 &&
+         depth->strides[0] == shape->b_depth_stride && shape->c_row_stride == shape->columns &&
+         shape->columns >= LEAST_SIDE && depth->sizes[0] >= LEAST_DEPTH;
+}
+
+static mr_value *build_symmetric(const mr_builder *builder, mr_contraction shape, const mr_view *a,
+                                 const mr_view *b) {
+  shape.is_symmetric = true;
+  mr_integers sizes = MR_INTEGERS(mr_axes_size(&shape.c_batch), shape.columns, shape.columns);
+  mr_value *lower = build_call(builder, shape, a, b, sizes, false);
+  mr_value *is_lower = mr_build_compare(builder, "GE", mr_build_iota(builder, MR_I32, sizes, 1),
+                                        mr_build_iota(builder, MR_I32, sizes, 2));
+  return mr_build_select(builder, is_lower, lower,
+                         mr_build_transpose(builder, lower, MR_INTEGERS(0, 2, 1)));
+}
+
 mr_value *mr_build_contraction(const mr_builder *builder, mr_contraction shape, const mr_view *a,
                                const mr_view *b, mr_integers result_shape) {
-  int64_t parts = count_depth_parts(&shape);
+  if (is_worth_mirroring(&shape, a, b))
+    return mr_build_reshape(builder, build_symmetric(builder, shape, a, b), result_shape);
+  int64_t parts = shape.has_narrow_a ? 1 : count_depth_parts(&shape);
   if (parts == 1) {
     bool is_aligned =
         shape.c_row_stride == shape.columns || shape.columns % MR_EPILOGUE_COLUMNS == 0;

@@ -13,6 +13,10 @@ mr_element_type mr_kernel_real_type(const mr_op *op);
 // Whether a kernel could compute this convolution, and it has enough work to repay a call.
 bool mr_is_large_convolution(const mr_op *op);
 
+// Whether the op wants more than the default precision, which rules out methods that round
+// otherwise.
+bool mr_asks_for_precision(const mr_op *op);
+
 // A contraction whose lists each hold one axis of size 1.
 mr_contraction mr_unit_contraction(mr_element_type type);
 

@@ -1,11 +1,9 @@
 // Turns a convolution into a call of one of four kernels, and transposes to the layout it needs.
 // A chain of convolutions in another layout loses little, as those transposes meet and cancel.
-#include <string.h>
-
+#include "kernels/products/convolution.h"
 #include "compiler/passes/products/call.h"
 #include "compiler/passes/products/rules.h"
 #include "ir/geometry.h"
-#include "kernels/products/convolution.h"
 
 enum { MOST_SPATIAL = 3, MOST_RANK = MOST_SPATIAL + 2 };
 
@@ -307,16 +305,6 @@ static mr_value *build_wide_window(convolution *conv) {
 }
 
 // Winograd's transforms lose a few bits, so any precision above the default rules them out.
-static bool asks_for_precision(const mr_op *op) {
-  const mr_attribute *config = mr_get(op->attributes, "precision_config");
-  for (int i = 0; config && i < config->count; i++) {
-    const mr_attribute *precision = config->fields[i].value;
-    if (precision->kind == MR_ATTRIBUTE_ENUM && strcmp(precision->text, "DEFAULT") != 0)
-      return true;
-  }
-  return false;
-}
-
 static bool suits_winograd(const convolution *conv) {
   enum { LEAST_TILES = 4, LEAST_CHANNELS = 32 };
   if (conv->type != MR_F32 || conv->rank != SPATIAL + 2 || conv->groups != 1) return false;
@@ -332,7 +320,7 @@ static bool suits_winograd(const convolution *conv) {
     int64_t channels = conv->weights.sizes[part];
     if (channels < LEAST_CHANNELS || channels % MR_WINOGRAD_CHANNELS != 0) return false;
   }
-  return tiles >= LEAST_TILES && !asks_for_precision(conv->op);
+  return tiles >= LEAST_TILES && !mr_asks_for_precision(conv->op);
 }
 
 static mr_value *build_winograd(convolution *conv) {

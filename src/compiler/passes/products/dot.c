@@ -81,6 +81,10 @@ static int64_t short_side(const dot_product *dot) {
   return mr_min(dot->free_sizes[LEFT], dot->free_sizes[RIGHT]);
 }
 
+static int longer_side(const dot_product *dot) {
+  return dot->free_sizes[LEFT] > dot->free_sizes[RIGHT] ? LEFT : RIGHT;
+}
+
 static bool is_worth_a_call(const dot_product *dot) {
   int64_t long_side = mr_max(dot->free_sizes[LEFT], dot->free_sizes[RIGHT]);
   int64_t matrix = long_side * dot->depth_size;
@@ -88,6 +92,23 @@ static bool is_worth_a_call(const dot_product *dot) {
   if (short_side(dot) > 1) return matrix >= mr_divide_up(LEAST_WORK, short_side(dot));
   int64_t least_elements = LEAST_STREAMED_BYTES / (int64_t)mr_element_type_size(dot->type);
   return matrix >= LEAST_MATRIX && dot->batch_size * matrix >= least_elements;
+}
+
+// Whether the matrix that a few rows meet is computed only for them, as weights with their scales
+// may be. The product's own loop then computes it, which is quicker than storing it for a kernel.
+static bool has_transient_matrix(const dot_product *dot) {
+  enum { LEAST_ELEMENTS = 32 << 10 };  // For one row. With more, a loop falls behind the kernel.
+  int longer = longer_side(dot);
+  int64_t rows = short_side(dot);
+  if (rows > MR_SKINNY_ROWS ||
+      dot->free_sizes[longer] * dot->depth_size < rows * rows * LEAST_ELEMENTS)
+    return false;
+  for (const mr_value *value = dot->operands[longer];; value = value->producer->operands[0]) {
+    const mr_op *op = value->producer;
+    if (!op || !mr_value_has_one_use(value) || op->block != value->uses->op->block) return false;
+    if (op->opcode != MR_OP_TRANSPOSE && op->opcode != MR_OP_RESHAPE && op->opcode != MR_OP_CONVERT)
+      return mr_opcode_has_trait(op->opcode, MR_ELEMENTWISE);
+  }
 }
 
 // The order of a transpose that is the result's only user, or else the result's own.
@@ -119,7 +140,7 @@ static mr_view view_as_b(const mr_builder *builder, mr_value *operand, mr_elemen
 // B is the operand that is streamed or widened, and otherwise the one along the result's rows.
 static int choose_b(const mr_builder *builder, const dot_product *dot) {
   enum { FEW_ROWS = 64 };
-  int longer = dot->free_sizes[LEFT] > dot->free_sizes[RIGHT] ? LEFT : RIGHT;
+  int longer = longer_side(dot);
   if (short_side(dot) <= MR_SKINNY_ROWS) return longer;
   mr_view view = view_as_b(builder, dot->operands[longer], dot->type);
   if (short_side(dot) <= FEW_ROWS && view.base->type->element != dot->type) return longer;
@@ -225,10 +246,10 @@ static mr_value *build_plain_copy(const mr_builder *builder, const dot_product *
   return mr_build_transpose(builder, dot->operands[side], (mr_integers){out_order, count});
 }
 
-static void copy_operand(const mr_builder *builder, dot_product *dot, int side) {
+static void copy_operand(const mr_builder *builder, dot_product *dot, int side,
+                         mr_element_type type) {
   int64_t order[MR_MAX_RANK];
-  mr_value *copy =
-      mr_build_convert(builder, build_plain_copy(builder, dot, side, order), dot->type);
+  mr_value *copy = mr_build_convert(builder, build_plain_copy(builder, dot, side, order), type);
   mr_view dense = mr_dense_view(copy);
   dot->views[side] = dense;
   for (int i = 0; i < mr_rank(copy); i++) dot->views[side].strides[order[i]] = dense.strides[i];
@@ -249,6 +270,28 @@ static mr_value *restore_order(const mr_builder *builder, const dot_product *dot
   return mr_build_transpose(builder, stored, (mr_integers){inverse, dot->rank});
 }
 
+// Some CPUs multiply bf16 by bf16, and i8 by i8, several times as fast as f32. The others widen A
+// once more, which is little beside a large product.
+static void narrow_a(const mr_builder *builder, dot_product *dot, mr_contraction *shape) {
+  enum { LEAST_ROWS = 24, LEAST_COLUMNS = 128, LEAST_NARROW_DEPTH = 64 };
+  mr_element_type type = dot->views[dot->b].base->type->element;
+  if ((type != MR_BF16 && type != MR_I8) || mr_axes_size(&shape->a_rows) < LEAST_ROWS ||
+      shape->columns < LEAST_COLUMNS || dot->depth_size < LEAST_NARROW_DEPTH ||
+      dot->depth_size % MR_NARROW_DEPTH != 0)
+    return;
+  dot_product narrow = *dot;
+  mr_value **a = &narrow.operands[dot->a];
+  if (view_as_b(builder, *a, dot->type).base->type->element != type) return;
+  while (mr_value_made_by(*a, MR_OP_CONVERT) && (*a)->type->element != type)
+    *a = (*a)->producer->operands[0];
+  copy_operand(builder, &narrow, dot->a, type);
+  mr_contraction narrow_shape;
+  if (!plan(&narrow, &narrow_shape)) return;
+  *dot = narrow;
+  *shape = narrow_shape;
+  shape->has_narrow_a = true;
+}
+
 static mr_value *build_real_product(const mr_builder *builder, dot_product *dot, mr_value *result) {
   find_wanted_order(dot, result);
   dot->b = choose_b(builder, dot);
@@ -261,9 +304,10 @@ static mr_value *build_real_product(const mr_builder *builder, dot_product *dot,
   // Each step gives up one more fold. With plain copies of both, no plan fails.
   mr_contraction shape;
   if (!plan(dot, &shape)) use_plain_order(dot);
-  if (!plan(dot, &shape)) copy_operand(builder, dot, dot->b);
-  if (!plan(dot, &shape)) copy_operand(builder, dot, dot->a);
+  if (!plan(dot, &shape)) copy_operand(builder, dot, dot->b, dot->type);
+  if (!plan(dot, &shape)) copy_operand(builder, dot, dot->a, dot->type);
   plan(dot, &shape);
+  narrow_a(builder, dot, &shape);
 
   int64_t sizes[MR_MAX_RANK];
   for (int i = 0; i < dot->rank; i++) sizes[i] = dot->result[dot->order[i]].size;
@@ -304,30 +348,6 @@ static mr_value *build_complex_product(const mr_builder *builder, dot_product *d
                                2, operands, type, 0);
 }
 
-// The float type that holds every partial sum of an integer product exactly, if there is one.
-static mr_element_type exact_float_type(const mr_op *op, int64_t depth) {
-  int sum_bits = 0;
-  for (int side = LEFT; side <= RIGHT; side++) {
-    const mr_type *type = op->operands[side]->type;
-    if (type->quantization || !mr_is_integer(type->element)) return MR_INVALID_ELEMENT;
-    sum_bits += mr_traits(type->element)->bits - mr_is_signed(type->element);
-  }
-  if (sum_bits <= 24 && depth <= INT64_C(1) << (24 - sum_bits)) return MR_F32;
-  if (sum_bits <= 53 && depth <= INT64_C(1) << (53 - sum_bits)) return MR_F64;
-  return MR_INVALID_ELEMENT;
-}
-
-static mr_value *build_integer_product(const mr_builder *builder, const mr_op *op,
-                                       mr_element_type exact) {
-  mr_value *left = mr_build_convert(builder, op->operands[LEFT], exact);
-  mr_value *right = mr_build_convert(builder, op->operands[RIGHT], exact);
-  mr_value *product = mr_build_dot(builder, left, right, mr_op_dot_axes(op), exact);
-  // Narrowing an integer wraps around, as the sum would have.
-  mr_element_type whole = exact == MR_F32 ? MR_I32 : MR_I64;
-  return mr_build_convert(builder, mr_build_convert(builder, product, whole),
-                          op->results[0]->type->element);
-}
-
 mr_status mr_lower_dot(const mr_builder *builder, mr_op *op) {
   const mr_type *type = op->results[0]->type;
   if (type->quantization || mr_type_element_count(type) == 0) return MR_OK;
@@ -340,12 +360,12 @@ mr_status mr_lower_dot(const mr_builder *builder, mr_op *op) {
     if (reuses_elements && is_worth_a_call(&dot))
       result = build_complex_product(builder, &dot, type);
   } else if (mr_is_integer(type->element)) {
-    dot.type = exact_float_type(op, dot.depth_size);
-    if (dot.type && reuses_elements && is_worth_a_call(&dot))
-      result = build_integer_product(builder, op, dot.type);
+    dot.type = MR_F32;
+    if (reuses_elements && is_worth_a_call(&dot))
+      result = mr_build_integer_product(builder, op, dot.depth_size);
   } else {
     dot.type = mr_kernel_real_type(op);
-    if (dot.type && is_worth_a_call(&dot))
+    if (dot.type && is_worth_a_call(&dot) && !has_transient_matrix(&dot))
       result = build_real_product(builder, &dot, op->results[0]);
   }
   if (result) mr_op_replace(op, &result);

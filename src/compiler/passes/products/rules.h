@@ -4,8 +4,12 @@
 
 #include "compiler/passes/rewrite.h"
 
+mr_status mr_scale_after_product(const mr_builder *builder, mr_op *op);
 mr_status mr_lower_dot(const mr_builder *builder, mr_op *op);
 mr_status mr_split_convolution_phases(const mr_builder *builder, mr_op *op);
 mr_status mr_lower_convolution(const mr_builder *builder, mr_op *op);
+
+// An integer dot_general as a product of floats that is exact, or NULL if there is none.
+mr_value *mr_build_integer_product(const mr_builder *builder, const mr_op *op, int64_t depth);
 
 #endif

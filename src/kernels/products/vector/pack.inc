@@ -1,11 +1,5 @@
 // Copying blocks of the operands into the order in which tiles read them.
 
-// Where a column of the first row goes.
-MR_ALWAYS_INLINE real *packed_column(real *panels, int64_t depth, int64_t column) {
-  uint64_t within = (uint64_t)column % PANEL_COLUMNS;
-  return panels + (column - within) * depth + within;
-}
-
 MR_ALWAYS_INLINE void pack_b_by_rows(mr_element_type type, mr_panel_source b, real *panels) {
   // Several rows at once keep more cache misses in flight, and write whole runs of lines.
   enum { ROWS = 8 };

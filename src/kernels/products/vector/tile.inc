@@ -36,7 +36,7 @@ MR_ALWAYS_INLINE void store_tile(int rows, int vectors, vector sums[][TILE_VECTO
 MR_ALWAYS_INLINE void accumulate(vector *sum, vector a, vector b) {
 #if defined(MR_VECTOR_AVX2) || defined(MR_VECTOR_AVX512)
   vector total = *sum;
-  __asm__ volatile("vfmadd231p" REAL_SUFFIX " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b));
+  __asm__ volatile(MULTIPLY_ADD " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b));
   *sum = total;
 #else
   *sum = mr_fma(a, b, *sum);
@@ -105,6 +105,11 @@ MR_ALWAYS_INLINE void multiply_tile(int rows, int vectors, int known_step, mr_st
       }
     } while (remaining);
   } while (++segment != end);
+#ifdef FINISH_SUM
+  MR_UNROLL for (int i = 0; i < rows; i++) {
+    MR_UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = FINISH_SUM(sums[i][v], b + v * LANES);
+  }
+#endif
   store_tile(rows, vectors, sums, target);
 }
 

@@ -1,3 +1,4 @@
+#include "kernels/products/contraction.h"
 #include "support/lowered_products.h"
 
 enum { MOST_AXES = 6 };
@@ -157,12 +158,106 @@ static void test_sizes_choose_the_lowering(mr_arena *arena) {
   }
 }
 
+// The parameters of the only kernel call.
+static const mr_contraction *find_contraction(const mr_product_trial *trial) {
+  assert_int_equal(mr_product_trial_count(trial, MR_OP_KERNEL_CALL, NULL), 1);
+  const mr_op *op = trial->function->body->first;
+  while (op->opcode != MR_OP_KERNEL_CALL) op = op->next;
+  const mr_attribute *parameters = mr_get(op->attributes, "parameters");
+  return mr_arena_copy(trial->arena, parameters->data, parameters->size);
+}
+
+static mr_value *build_matrix(mr_product_trial *trial, mr_element_type type, int64_t rows,
+                              int64_t columns, bool is_transposed) {
+  if (!is_transposed) return mr_product_trial_argument(trial, type, MR_INTEGERS(rows, columns));
+  mr_value *stored = mr_product_trial_argument(trial, type, MR_INTEGERS(columns, rows));
+  return mr_build_transpose(&trial->builder, stored, MR_INTEGERS(1, 0));
+}
+
+static void test_two_narrow_operands_stay_narrow(mr_arena *arena) {
+  static const struct {
+    mr_element_type type, result;
+    int64_t m, n, k;
+  } cases[] = {{MR_BF16, MR_F32, 29, 131, 68},
+               {MR_BF16, MR_BF16, 24, 128, 1036},
+               {MR_I8, MR_I32, 31, 150, 76},
+               {MR_I8, MR_I32, 24, 129, 1040}};
+  mr_thread_pool *pool = mr_test_pool(arena, 3);
+  uint64_t seed = 5;
+  for (size_t i = 0; i < 2 * MR_COUNT_OF(cases); i++) {
+    mr_product_trial trial = mr_product_trial_begin(arena, &seed);
+    mr_element_type type = cases[i / 2].type;
+    mr_value *a = build_matrix(&trial, type, cases[i / 2].m, cases[i / 2].k, i % 3 == 0);
+    mr_value *b = build_matrix(&trial, type, cases[i / 2].k, cases[i / 2].n, i % 2);
+    for (int side = 0; side < 2 && type == MR_I8; side++) {
+      const mr_attribute *stored = trial.arguments.items[side];
+      for (int64_t j = 0; j < mr_type_element_count(stored->type); j += 1 + side)
+        ((int8_t *)stored->data)[j] = (int8_t)(j % 5 ? INT8_MIN : between(&trial, -128, 127));
+    }
+    mr_product_trial_check(&trial, pool,
+                           mr_build_dot(&trial.builder, a, b, matrix_axes, cases[i / 2].result));
+    assert_true(find_contraction(&trial)->has_narrow_a);
+    mr_arena_destroy(trial.arena);
+  }
+}
+
+static void test_a_matrix_times_its_transpose_is_mirrored(mr_arena *arena) {
+  mr_thread_pool *pool = mr_test_pool(arena, 3);
+  uint64_t seed = 6;
+  for (int is_transposed = 0; is_transposed < 2; is_transposed++) {
+    mr_product_trial trial = mr_product_trial_begin(arena, &seed);
+    mr_value *a = build_matrix(&trial, is_transposed ? MR_F64 : MR_F32, 197, 128, is_transposed);
+    mr_dot_axes axes = {.left_contracting = MR_INTEGERS(1), .right_contracting = MR_INTEGERS(1)};
+    mr_product_trial_check(&trial, pool,
+                           mr_build_dot(&trial.builder, a, a, axes, a->type->element));
+    assert_true(find_contraction(&trial)->is_symmetric);
+    mr_arena_destroy(trial.arena);
+  }
+}
+
+static void test_only_the_scales_of_outputs_follow_the_product(mr_arena *arena) {
+  uint64_t seed = 7;
+  for (int i = 0; i < 8; i++) {
+    mr_product_trial trial = mr_product_trial_begin(arena, &seed);
+    const mr_builder *builder = &trial.builder;
+    int scaled_axis = i & 1;  // The outputs, or the depth.
+    mr_value *weights =
+        mr_build_convert(builder, build_matrix(&trial, MR_I8, 40, 30, false), MR_F32);
+    mr_value *scales =
+        mr_product_trial_argument(&trial, MR_F32, MR_INTEGERS(mr_dimension(weights, scaled_axis)));
+    scales = mr_build_broadcast(builder, scales, mr_shape(weights), MR_INTEGERS(scaled_axis));
+    weights = i & 2 ? mr_build_binary(builder, MR_OP_MULTIPLY, weights, scales)
+                    : mr_build_binary(builder, MR_OP_MULTIPLY, scales, weights);
+    mr_value *left = i & 4 ? weights : build_matrix(&trial, MR_F32, 9, 30, false);
+    mr_value *right = i & 4 ? build_matrix(&trial, MR_F32, 30, 9, false)
+                            : mr_build_transpose(builder, weights, MR_INTEGERS(1, 0));
+    mr_product_trial_check(&trial, NULL, mr_build_dot(builder, left, right, matrix_axes, MR_F32));
+    assert_int_equal(find_contraction(&trial)->b_type, scaled_axis == 0 ? MR_I8 : MR_F32);
+    mr_arena_destroy(trial.arena);
+  }
+}
+
+static void test_a_matrix_made_for_one_row_is_not_stored(mr_arena *arena) {
+  uint64_t seed = 8;
+  mr_product_trial trial = mr_product_trial_begin(arena, &seed);
+  mr_value *row = build_matrix(&trial, MR_F32, 1, 300, false);
+  mr_value *matrix =
+      mr_build_unary(&trial.builder, MR_OP_ABS, build_matrix(&trial, MR_F32, 300, 300, false));
+  mr_product_trial_check(&trial, NULL,
+                         mr_build_dot(&trial.builder, row, matrix, matrix_axes, MR_F32));
+  assert_int_equal(mr_product_trial_count(&trial, MR_OP_KERNEL_CALL, NULL), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       arena_test(test_random_products_keep_their_values),
       arena_test(test_attention_needs_no_copies),
       arena_test(test_narrow_weights_are_read_in_place),
       arena_test(test_sizes_choose_the_lowering),
+      arena_test(test_two_narrow_operands_stay_narrow),
+      arena_test(test_a_matrix_times_its_transpose_is_mirrored),
+      arena_test(test_only_the_scales_of_outputs_follow_the_product),
+      arena_test(test_a_matrix_made_for_one_row_is_not_stored),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

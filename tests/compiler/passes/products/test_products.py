@@ -45,6 +45,24 @@ def narrow_weights(x, w):
     return x @ w.astype(jnp.bfloat16).astype(jnp.float32).T
 
 
+def narrow_operands(a, b):
+    a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
+    return jnp.einsum("bqhd,bkhd->bhqk", a, b, preferred_element_type=jnp.float32) + 1
+
+
+def bytes_by_bytes(a, b):
+    a, b = (jnp.round(50 * x).clip(-128, 127).astype(jnp.int8) for x in (a, b))
+    return jnp.einsum("bmk,bkn->bmn", a, b, preferred_element_type=jnp.int32)
+
+
+def scaled_weights(x, w, scales):
+    return jnp.einsum("emk,enk->emn", x, jnp.round(20 * w).astype(jnp.int8) * scales)
+
+
+def covariances(x):
+    return jnp.einsum("bki,bkj->bij", x, x) / x.shape[1]
+
+
 def complex_product(a, b):
     return (a + 1j * a[::-1]) @ (b - 1j * b[::-1]).T
 
@@ -59,6 +77,10 @@ CASES = {
     "attention": (with_gradients(attention), [(2, 50, 3, 32)] * 3),
     "scanned layers": (with_gradients(scanned_layers), [(20, 72), (9, 72, 72)]),
     "narrow weights": (narrow_weights, [(1, 500), (333, 500)]),
+    "narrow operands": (narrow_operands, [(2, 70, 2, 64), (2, 200, 2, 64)]),
+    "bytes by bytes": (bytes_by_bytes, [(2, 50, 3000), (2, 3000, 300)]),
+    "scaled weights": (scaled_weights, [(3, 2, 200), (3, 150, 200), (3, 150, 1)]),
+    "covariances": (covariances, [(2, 600, 450)]),
     "complex": (complex_product, [(30, 41), (27, 41)]),
 }
 
