@@ -18,6 +18,7 @@ from bench import (
     libraries,
     limits,
     pipeline,
+    profiling,
     python_calls,
     scaling,
     sequences,
@@ -43,6 +44,7 @@ SECTIONS: list[Section] = [
     *scaling.SECTIONS,
     *python_calls.SECTIONS,
     *eager.SECTIONS,
+    *profiling.SECTIONS,
 ]
 
 

@@ -30,8 +30,8 @@ typedef struct mr_compile_options {
   const mr_array_type *argument_types;  // Binds them by example instead.
   size_t argument_type_count;
   const char *cuda_directory;
-  // Settings of the back end. The CPU's is the bool "keep_subnormals": by default a program reads
-  // and writes subnormal numbers as zero, as it does under XLA.
+  // Settings of the back end. The CPU has two bools. Without "keep_subnormals", a program reads and
+  // writes subnormal numbers as zero, as under XLA. With "omit_probes", profiles show no kernels.
   const mr_option *overrides;
   size_t override_count;
   const char *dump_directory;  // Gets the program as text at each stage. It skips the cache.

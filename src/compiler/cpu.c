@@ -10,6 +10,7 @@
 #include "runtime/types.h"
 
 #define KEEP_SUBNORMALS "keep_subnormals"
+#define OMIT_PROBES "omit_probes"
 
 static mr_status prepare(mr_client *client) {
   (void)client;
@@ -20,10 +21,11 @@ static mr_status check_options(const mr_client *client, const mr_compile_options
   (void)client;
   for (size_t i = 0; i < options->override_count; i++) {
     const mr_option *option = &options->overrides[i];
-    if (strcmp(option->name, KEEP_SUBNORMALS) != 0) {
-      return mr_status_create(
-          MR_INVALID_ARGUMENT,
-          "the cpu back end has no compile option '%s'; it has " KEEP_SUBNORMALS, option->name);
+    if (strcmp(option->name, KEEP_SUBNORMALS) != 0 && strcmp(option->name, OMIT_PROBES) != 0) {
+      return mr_status_create(MR_INVALID_ARGUMENT,
+                              "the cpu back end has no compile option '%s'; it has " KEEP_SUBNORMALS
+                              " and " OMIT_PROBES,
+                              option->name);
     }
     if (option->kind != MR_OPTION_BOOL) {
       return mr_status_create(MR_INVALID_ARGUMENT, "the compile option '%s' is a bool",
@@ -38,6 +40,12 @@ static uint64_t identify_target(const mr_client *client) {
   return cpu->target ? 0 : mr_host_identity();
 }
 
+static bool is_set(const mr_image *image, const char *name) {
+  const mr_option *option =
+      mr_find_option(image->options.overrides, image->options.override_count, name);
+  return option && option->integer;
+}
+
 static mr_status generate(mr_compilation *compilation, mr_module *module,
                           const mr_device_program *program, mr_native_program *out_native) {
   const mr_cpu_target *target = ((const mr_cpu_client *)compilation->client->state)->target;
@@ -45,7 +53,8 @@ static mr_status generate(mr_compilation *compilation, mr_module *module,
                                 .cpu = target ? target->cpu : NULL,
                                 .result_aliases = program->result_aliases.items,
                                 .pool = compilation->client->pool,
-                                .dump_directory = compilation->image->options.dump_directory};
+                                .dump_directory = compilation->image->options.dump_directory,
+                                .omits_probes = is_set(compilation->image, OMIT_PROBES)};
   MR_TRY(mr_codegen(module->arena, module, mr_module_entry(module), &options, out_native));
   return mr_end_stage(compilation, "native", NULL);
 }
@@ -57,9 +66,7 @@ static mr_status compile(mr_compilation *compilation, mr_module *module,
   program->text = mr_summarize_module(image->arena, module);
   MR_TRY(mr_end_stage(compilation, "engine", module));
 
-  const mr_option *keep =
-      mr_find_option(image->options.overrides, image->options.override_count, KEEP_SUBNORMALS);
-  mr_cpu_code code = {.keeps_subnormals = keep && keep->integer};
+  mr_cpu_code code = {.keeps_subnormals = is_set(image, KEEP_SUBNORMALS)};
   MR_TRY(generate(compilation, module, program, &code.native));
   program->code = mr_cpu_code_pack(image->arena, &code);
   for (int i = 0; i < code.native.object_count; i++) {

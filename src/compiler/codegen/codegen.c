@@ -111,7 +111,7 @@ mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
   *out_program = (mr_native_program){target.triple, target.cpu, target.features,
                                      .constants = {plan.constants.data, plan.constants.size},
                                      .arena_size = plan.arena_size};
-  mr_plan_probes(arena, &plan, roles, out_program);
+  if (!options->omits_probes) mr_plan_probes(arena, &plan, roles, out_program);
   mr_plan_routines(&plan);
   copy_sites(arena, &plan, out_program);
   mr_status status = options->dump_directory ? dump_plan(&plan, options->dump_directory) : MR_OK;

@@ -23,6 +23,7 @@ typedef struct mr_codegen_options {
   const int *result_aliases;
   mr_thread_pool *pool;        // For compiling objects side by side. It never changes the output.
   const char *dump_directory;  // Gets the plan, the loops and LLVM's IR as text. Or NULL.
+  bool omits_probes;           // A profile then shows no kernels.
 } mr_codegen_options;
 
 // Opens LLVM if that has not been done. mr_codegen does so too; this is for timing it apart.

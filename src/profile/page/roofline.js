@@ -1,17 +1,21 @@
 // The table's rows against the peak rates of the machine, on logarithmic axes.
 
-const ROOFLINE_HEIGHT = 400, MOST_DOTS = 40, NAMED_DOTS = 6;
+const ROOFLINE_HEIGHT = 400, MOST_DOTS = 40, NAMED_DOTS = 6, LEAST_SHARE = 0.003;
 const machine = planes.find((plane) => plane.peakFlops > 0 && plane.peakBytes > 0);
 let dots = [];
 
-// Whole powers of ten that span the values, within reason.
+// Spans the values, within reason.
 function logAxis(values, from, to) {
-  const high = Math.ceil(Math.log10(Math.max(...values)) + 0.1);
-  const low = Math.max(Math.floor(Math.log10(Math.min(...values)) - 0.1), high - 7);
+  const high = Math.log10(Math.max(...values)) + 0.3;
+  const low = Math.max(Math.log10(Math.min(...values)) - 0.3, high - 6);
   const place = (value) =>
     from + ((Math.max(Math.log10(value), low) - low) / (high - low)) * (to - from);
-  const ticks = Array.from({ length: high - low + 1 }, (_, i) => 10 ** (low + i));
-  return { place, ticks, least: ticks[0], most: ticks.at(-1), from, to };
+  const ticks = [];
+  for (let power = Math.floor(low); power < high; power++) {
+    ticks.push(...(high - low < 3 ? [1, 2, 5] : [1]).map((factor) => factor * 10 ** power));
+  }
+  const [least, most] = [10 ** low, 10 ** high];
+  return { place, ticks: ticks.filter((t) => t >= least && t <= most), least, most, from, to };
 }
 
 function drawRooflineAxes(pen, x, y) {
@@ -31,7 +35,8 @@ function drawRooflineAxes(pen, x, y) {
 
 function drawRoof(pen, x, y, peak, name, dashes) {
   const first = Math.max(x.least, y.least / machine.peakBytes);
-  const corners = [[first, first * machine.peakBytes], [peak / machine.peakBytes, peak], [x.most, peak]];
+  const ridge = peak / machine.peakBytes;
+  const corners = [[first, first * machine.peakBytes], [ridge, peak], [x.most, peak]];
   const points = corners.map(([intensity, rate]) => [x.place(intensity), y.place(rate)]);
   drawLine(pen, themeColor("text"), points, dashes);
   const top = y.place(peak) + (dashes.length ? 10 : -9);
@@ -59,7 +64,8 @@ function nameDots(pen, width) {
     const text = fitText(pen, group.title.split("/").at(-1), 130);
     const half = pen.measureText(text).width / 2;
     const box = { x: clamp(x, half, width - half), y: y + radius + 8, half };
-    const meets = (other) => Math.abs(other.y - box.y) < 13 && Math.abs(other.x - box.x) < other.half + half;
+    const meets = (other) =>
+      Math.abs(other.y - box.y) < 13 && Math.abs(other.x - box.x) < other.half + half;
     if (taken.some(meets)) continue;
     taken.push(box);
     drawText(pen, themeColor("text"), text, box.x, box.y, "center");
@@ -70,12 +76,15 @@ function drawRoofline() {
   if (!machine) return;
   const canvas = byId("roofline");
   const pen = penFor(canvas, ROOFLINE_HEIGHT);
-  const shown = groups.filter((group) => group.flops && group.bytes).slice(0, MOST_DOTS);
+  const shown = groups
+    .filter((group) => group.flops && group.bytes && group.time >= costedTime * LEAST_SHARE)
+    .slice(0, MOST_DOTS);
   const intensity = (group) => group.flops / group.bytes;
   const rate = (group) => group.flops / group.time;
   const ridge = machine.peakFlops / machine.peakBytes;
   const x = logAxis([ridge / 4, ridge * 4, ...shown.map(intensity)], 44, canvas.clientWidth - 14);
-  const y = logAxis([machine.peakFlops / 4, machine.peakFlops, ...shown.map(rate)], ROOFLINE_HEIGHT - 38, 24);
+  const rates = [machine.peakFlops / 4, machine.peakFlops, ...shown.map(rate)];
+  const y = logAxis(rates, ROOFLINE_HEIGHT - 38, 24);
   drawRooflineAxes(pen, x, y);
   pen.lineWidth = 1.5;
   if (costedLabels.some((label) => label.type.startsWith("f64"))) {
