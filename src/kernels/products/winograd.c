@@ -1,10 +1,9 @@
 // Winograd's convolution F(4x4, 3x3), which takes a quarter of the multiplications of the sum.
 //
-// Tiles are grouped in blocks, and input channels in slabs. A round first transforms the input of
-// some blocks into memory that all threads share. Then a task takes one block and some output
-// channels: for each slab it transforms the weights into its own cache, and multiplies at each of
-// the 36 positions. So the transformed weights, four times as large as the weights, never reach
-// main memory.
+// Tiles are grouped in blocks, input channels in slabs, and output channels in columns. A slab of a
+// block meets its weights at each of 36 positions. Of the two transformed operands, the smaller is
+// made once for all threads, and the larger by each task in its own cache, so that it never reaches
+// main memory. Either way each sum has the same order.
 #include <string.h>
 
 #include "kernels/products/kernels.h"
@@ -16,12 +15,17 @@ enum {
   POSITIONS = SIDE * SIDE,
   TAPS = 9,
   SLAB_CHANNELS = 64,
-  BLOCK_TILES = 54,
+  BLOCK_TILES = 54,  // Where the task transforms the weights, which many tiles must repay.
+  SMALL_BLOCK_TILES = 2 * MR_TILE_ROWS,  // Where it transforms the input.
+  LEAST_TILES_FOR_SHARED_WEIGHTS = 96,
+  MOST_SHARED_WEIGHT_BYTES = 4 << 20,
   BLOCK_COLUMNS = 32,
   ROUND_BYTES = 4 << 20,
   // Added to the strides between positions, so that they fall into different sets of the cache.
   SKEW = MR_CACHE_LINE / sizeof(float),
 };
+
+enum { INPUT, WEIGHTS, OUTPUT };
 
 typedef struct winograd_plan {
   const mr_product_routines *routines;
@@ -32,18 +36,21 @@ typedef struct winograd_plan {
   int64_t tile_count;
   int64_t block_tiles;
   int64_t slab_count;
+  int64_t slab_channels;
   int64_t columns;  // Output channels in a task.
   int64_t column_blocks;
   int64_t first_tile;  // Of this round.
 
-  // The strides between positions, and the memory. Inputs are
-  // [block][slab][position][tile][channel].
+  // The strides between positions, and the memory. A block's inputs are
+  // [slab][position][tile][channel].
   int64_t input_stride;
   int64_t weight_stride;
   int64_t sum_stride;
   float *zeros;  // One pixel of padding.
-  float *inputs;
-  float *thread_memory;  // For each thread: weights, sums, and one pixel for outputs off the edge.
+  bool shares_weights;
+  float *shared;  // Inputs by block, or weights as [column block][slab][position][panels].
+  // For each thread: sums, one pixel for outputs off the edge, and the operand that is not shared.
+  float *thread_memory;
   int64_t thread_stride;
 } winograd_plan;
 
@@ -62,7 +69,7 @@ static tile_place locate(const winograd_plan *plan, int64_t tile) {
 static void list_input_pixels(const winograd_plan *plan, tile_place place,
                               const float **out_pixels) {
   const mr_winograd *shape = plan->shape;
-  const float *input = plan->call->buffers[0];
+  const float *input = plan->call->buffers[INPUT];
   for (int64_t y = place.y - shape->top; y < place.y - shape->top + SIDE; y++) {
     int64_t row = (place.image * shape->input_height + y) * shape->input_width;
     for (int64_t x = place.x - shape->left; x < place.x - shape->left + SIDE; x++) {
@@ -72,29 +79,41 @@ static void list_input_pixels(const winograd_plan *plan, tile_place place,
   }
 }
 
-static float *transformed_inputs(const winograd_plan *plan, int64_t block, int64_t slab) {
-  return plan->inputs + (block * plan->slab_count + slab) * POSITIONS * plan->input_stride;
+static int64_t input_slab_floats(const winograd_plan *plan) {
+  return POSITIONS * plan->input_stride;
 }
 
-static void run_input_task(void *state, int64_t task, int thread) {
+static int64_t weight_slab_floats(const winograd_plan *plan) {
+  return POSITIONS * plan->weight_stride;
+}
+
+static float *shared_inputs(const winograd_plan *plan, int64_t block) {
+  return plan->shared + block * plan->slab_count * input_slab_floats(plan);
+}
+
+// `out_tile` is the tile's place in the first slab.
+static void transform_tile(const winograd_plan *plan, int64_t tile, float *out_tile) {
+  const float *pixels[POSITIONS];
+  list_input_pixels(plan, locate(plan, tile), pixels);
+  for (int64_t first = 0; first < plan->shape->inputs; first += SLAB_CHANNELS) {
+    int64_t channels = mr_min(SLAB_CHANNELS, plan->shape->inputs - first);
+    plan->routines->winograd.transform_input(pixels, first, channels, out_tile, plan->input_stride);
+    out_tile += input_slab_floats(plan);
+  }
+}
+
+static void share_tile(void *state, int64_t task, int thread) {
   (void)thread;
   const winograd_plan *plan = state;
-  const float *pixels[POSITIONS];
-  list_input_pixels(plan, locate(plan, plan->first_tile + task), pixels);
-  for (int64_t slab = 0; slab < plan->slab_count; slab++) {
-    int64_t first = slab * SLAB_CHANNELS;
-    float *tile = transformed_inputs(plan, task / plan->block_tiles, slab) +
-                  task % plan->block_tiles * SLAB_CHANNELS;
-    plan->routines->winograd.transform_input(pixels, first,
-                                             mr_min(SLAB_CHANNELS, plan->shape->inputs - first),
-                                             tile, plan->input_stride);
-  }
+  float *block = shared_inputs(plan, task / plan->block_tiles);
+  transform_tile(plan, plan->first_tile + task,
+                 block + task % plan->block_tiles * plan->slab_channels);
 }
 
 // The first tap's weights from one input channel and one output channel on.
 static mr_panel_source weights_at(const winograd_plan *plan, int64_t input, int64_t output) {
   const mr_winograd *shape = plan->shape;
-  const float *weights = plan->call->buffers[1];
+  const float *weights = plan->call->buffers[WEIGHTS];
   return (mr_panel_source){.data = weights + input * shape->outputs + output,
                            .type = MR_F32,
                            .depth = mr_min(SLAB_CHANNELS, shape->inputs - input),
@@ -103,27 +122,74 @@ static mr_panel_source weights_at(const winograd_plan *plan, int64_t input, int6
                            .column_stride = 1};
 }
 
+// Those of the register tiles at one position.
+static int64_t count_steps(const winograd_plan *plan, const mr_panel_source *taps, int64_t tiles) {
+  return mr_divide_up(tiles, MR_TILE_ROWS) * taps->depth *
+         mr_divide_up(taps->columns, plan->routines->panel_columns);
+}
+
 // Loads one tap of the weights that come next, over the products at four positions.
 static mr_prefetch prefetch_tap(const winograd_plan *plan, const mr_panel_source *next, int tap,
                                 int64_t tiles) {
   int64_t row_bytes = plan->shape->outputs * (int64_t)sizeof(float);
-  int64_t steps = POSITIONS / TAPS * mr_divide_up(tiles, MR_TILE_ROWS) * next->depth *
-                  mr_divide_up(next->columns, plan->routines->panel_columns);
+  int64_t steps = POSITIONS / TAPS * count_steps(plan, next, tiles);
   return mr_plan_prefetch(plan->routines,
                           (const char *)next->data + tap * plan->shape->inputs * row_bytes,
                           next->depth, next->columns * (int64_t)sizeof(float), row_bytes, steps);
 }
 
-static void multiply_slab(const winograd_plan *plan, int64_t block, int64_t tiles, int64_t slab,
-                          int64_t output, float *weights, float *sums) {
-  const mr_winograd *shape = plan->shape;
-  const mr_product_routines *routines = plan->routines;
+static void transform_slab(const winograd_plan *plan, int64_t slab, int64_t output,
+                           float *out_weights) {
   mr_panel_source taps = weights_at(plan, slab * SLAB_CHANNELS, output);
-  routines->winograd.transform_weights(&taps, shape->inputs * shape->outputs, weights,
-                                       plan->weight_stride);
-  mr_panel_source next = slab + 1 < plan->slab_count
-                             ? weights_at(plan, (slab + 1) * SLAB_CHANNELS, output)
-                             : weights_at(plan, 0, (output + taps.columns) % shape->outputs);
+  plan->routines->winograd.transform_weights(&taps, plan->shape->inputs * plan->shape->outputs,
+                                             out_weights, plan->weight_stride);
+}
+
+static void share_slab(void *state, int64_t task, int thread) {
+  (void)thread;
+  const winograd_plan *plan = state;
+  transform_slab(plan, task % plan->slab_count, task / plan->slab_count * plan->columns,
+                 plan->shared + task * weight_slab_floats(plan));
+}
+
+// Some tiles and some output channels, with the memory of the thread that works on them.
+typedef struct winograd_block {
+  int64_t first_tile;
+  int64_t tiles;
+  int64_t output;
+  const float *inputs;
+  float *sums;
+  float *spare_pixel;
+  float *own_operand;
+} winograd_block;
+
+// Tiles go through an array of pixels at an even pace. This loads one slab's share of what lies a
+// row of tiles beyond the block, over the products at half of the positions.
+static mr_prefetch prefetch_pixels(const winograd_plan *plan, const winograd_block *block,
+                                   const mr_panel_source *taps, int64_t slab, int buffer) {
+  const mr_winograd *shape = plan->shape;
+  int64_t floats = buffer == INPUT ? shape->input_height * shape->input_width * shape->inputs
+                                   : shape->height * shape->width * shape->outputs;
+  int64_t bytes = shape->images * floats * (int64_t)sizeof(float);
+  int64_t tile_bytes = bytes / plan->tile_count;
+  int64_t share = block->tiles * tile_bytes / (plan->column_blocks * plan->slab_count) + 1;
+  int64_t lead = plan->tiles_across + (buffer == INPUT ? block->tiles + plan->tiles_across / 4 : 0);
+  int64_t begin = (block->first_tile + lead) * tile_bytes +
+                  (block->output / plan->columns * plan->slab_count + slab) * share;
+  if (begin >= bytes) return (mr_prefetch){0};
+  return mr_plan_prefetch(plan->routines, (const char *)plan->call->buffers[buffer] + begin, 1,
+                          mr_min(share, bytes - begin), 0,
+                          POSITIONS / 2 * count_steps(plan, taps, block->tiles));
+}
+
+static void multiply_slab(const winograd_plan *plan, const winograd_block *block, int64_t slab,
+                          const float *weights) {
+  const mr_product_routines *routines = plan->routines;
+  mr_panel_source taps = weights_at(plan, slab * SLAB_CHANNELS, block->output);
+  mr_panel_source next =
+      slab + 1 < plan->slab_count
+          ? weights_at(plan, (slab + 1) * SLAB_CHANNELS, block->output)
+          : weights_at(plan, 0, (block->output + taps.columns) % plan->shape->outputs);
   mr_strip strip = {.segments = &(mr_segment){0, taps.depth},
                     .segment_count = 1,
                     .a_step = 1,
@@ -133,16 +199,18 @@ static void multiply_slab(const winograd_plan *plan, int64_t block, int64_t tile
                     .columns = taps.columns,
                     .alpha = 1,
                     .beta = slab > 0};
-  for (int position = 0; position < POSITIONS; position++) {
-    if (position % (POSITIONS / TAPS) == 0)
-      strip.prefetch = prefetch_tap(plan, &next, position / (POSITIONS / TAPS), tiles);
-    const float *inputs = transformed_inputs(plan, block, slab) + position * plan->input_stride;
+  const float *inputs = block->inputs + slab * input_slab_floats(plan);
+  for (int position = 0; position < POSITIONS; position++, inputs += plan->input_stride) {
+    if (!plan->shares_weights && position % (POSITIONS / TAPS) == 0)
+      strip.prefetch = prefetch_tap(plan, &next, position / (POSITIONS / TAPS), block->tiles);
+    if (plan->shares_weights && position % (POSITIONS / 2) == 0)
+      strip.prefetch = prefetch_pixels(plan, block, &taps, slab, position == 0 ? OUTPUT : INPUT);
     strip.b = weights + position * plan->weight_stride;
-    for (int64_t tile = 0; tile < tiles; tile += strip.row_count) {
-      strip.row_count = mr_strip_height(tiles - tile);
+    for (int64_t tile = 0; tile < block->tiles; tile += strip.row_count) {
+      strip.row_count = mr_strip_height(block->tiles - tile);
       for (int64_t i = 0; i < strip.row_count; i++)
-        strip.a_rows[i] = inputs + (tile + i) * SLAB_CHANNELS;
-      strip.c = sums + position * plan->sum_stride + tile * plan->columns;
+        strip.a_rows[i] = inputs + (tile + i) * plan->slab_channels;
+      strip.c = block->sums + position * plan->sum_stride + tile * plan->columns;
       routines->multiply_strip(&strip);
     }
   }
@@ -183,7 +251,7 @@ static void finish_tile(const winograd_plan *plan, int64_t tile, int64_t output,
   int64_t width = mr_min(TILE, shape->width - place.x);
   int64_t columns = mr_min(plan->columns, shape->outputs - output);
   int64_t corner = (place.image * shape->height + place.y) * shape->width + place.x;
-  float *result = (float *)call->buffers[2] + output;
+  float *result = (float *)call->buffers[OUTPUT] + output;
   float *pixels[TILE * TILE];
   for (int y = 0; y < TILE; y++) {
     for (int x = 0; x < TILE; x++) {
@@ -202,19 +270,50 @@ static void finish_tile(const winograd_plan *plan, int64_t tile, int64_t output,
   }
 }
 
-static void run_output_task(void *state, int64_t task, int thread) {
+static void finish_block(const winograd_plan *plan, const winograd_block *block) {
+  for (int64_t i = 0; i < block->tiles; i++) {
+    finish_tile(plan, block->first_tile + i, block->output, block->sums + i * plan->columns,
+                block->spare_pixel);
+  }
+}
+
+static winograd_block begin_block(const winograd_plan *plan, int64_t index, int thread) {
+  winograd_block block = {.first_tile = plan->first_tile + index * plan->block_tiles,
+                          .sums = plan->thread_memory + thread * plan->thread_stride};
+  block.tiles = mr_min(plan->block_tiles, plan->tile_count - block.first_tile);
+  block.spare_pixel = block.sums + POSITIONS * plan->sum_stride;
+  block.own_operand = block.spare_pixel + plan->columns;
+  return block;
+}
+
+static void run_on_shared_inputs(void *state, int64_t task, int thread) {
   const winograd_plan *plan = state;
-  int64_t block = task / plan->column_blocks;
-  int64_t output = task % plan->column_blocks * plan->columns;
-  int64_t first_tile = plan->first_tile + block * plan->block_tiles;
-  int64_t tiles = mr_min(plan->block_tiles, plan->tile_count - first_tile);
-  float *weights = plan->thread_memory + thread * plan->thread_stride;
-  float *sums = weights + POSITIONS * plan->weight_stride;
-  float *spare_pixel = sums + POSITIONS * plan->sum_stride;
-  for (int64_t slab = 0; slab < plan->slab_count; slab++)
-    multiply_slab(plan, block, tiles, slab, output, weights, sums);
-  for (int64_t i = 0; i < tiles; i++)
-    finish_tile(plan, first_tile + i, output, sums + i * plan->columns, spare_pixel);
+  winograd_block block = begin_block(plan, task / plan->column_blocks, thread);
+  block.inputs = shared_inputs(plan, task / plan->column_blocks);
+  block.output = task % plan->column_blocks * plan->columns;
+  for (int64_t slab = 0; slab < plan->slab_count; slab++) {
+    transform_slab(plan, slab, block.output, block.own_operand);
+    multiply_slab(plan, &block, slab, block.own_operand);
+  }
+  finish_block(plan, &block);
+}
+
+static void run_on_shared_weights(void *state, int64_t task, int thread) {
+  const winograd_plan *plan = state;
+  winograd_block block = begin_block(plan, task, thread);
+  block.inputs = block.own_operand;
+  for (int64_t i = 0; i < block.tiles; i++)
+    transform_tile(plan, block.first_tile + i, block.own_operand + i * plan->slab_channels);
+  const float *weights = plan->shared;
+  for (; block.output < plan->shape->outputs; block.output += plan->columns) {
+    for (int64_t slab = 0; slab < plan->slab_count; slab++, weights += weight_slab_floats(plan))
+      multiply_slab(plan, &block, slab, weights);
+    finish_block(plan, &block);
+  }
+}
+
+static int64_t count_weight_floats(const winograd_plan *plan) {
+  return plan->column_blocks * plan->slab_count * weight_slab_floats(plan);
 }
 
 static winograd_plan make_plan(const mr_product_routines *routines, const mr_kernel_call *call) {
@@ -225,38 +324,59 @@ static winograd_plan make_plan(const mr_product_routines *routines, const mr_ker
                         .tiles_across = mr_divide_up(shape->width, TILE),
                         .tiles_down = mr_divide_up(shape->height, TILE),
                         .slab_count = mr_divide_up(shape->inputs, SLAB_CHANNELS),
+                        .slab_channels = mr_min(shape->inputs, SLAB_CHANNELS),
                         .columns = mr_max(BLOCK_COLUMNS, routines->panel_columns)};
   plan.tile_count = shape->images * plan.tiles_down * plan.tiles_across;
-  plan.block_tiles = mr_divide_up(plan.tile_count, mr_divide_up(plan.tile_count, BLOCK_TILES));
   plan.column_blocks = mr_divide_up(shape->outputs, plan.columns);
-  plan.input_stride = plan.block_tiles * SLAB_CHANNELS + SKEW;
-  plan.weight_stride = SLAB_CHANNELS * plan.columns + SKEW;
+  plan.weight_stride = plan.slab_channels * plan.columns + SKEW;
+  plan.shares_weights = plan.tile_count >= LEAST_TILES_FOR_SHARED_WEIGHTS &&
+                        count_weight_floats(&plan) * sizeof(float) <= MOST_SHARED_WEIGHT_BYTES;
+  int64_t most_tiles = plan.shares_weights ? SMALL_BLOCK_TILES : BLOCK_TILES;
+  plan.block_tiles = mr_divide_up(plan.tile_count, mr_divide_up(plan.tile_count, most_tiles));
+  plan.input_stride = plan.block_tiles * plan.slab_channels + SKEW;
   plan.sum_stride = plan.block_tiles * plan.columns + SKEW;
-  plan.thread_stride = POSITIONS * (plan.weight_stride + plan.sum_stride) + plan.columns;
+  int64_t own_floats =
+      plan.shares_weights ? plan.slab_count * input_slab_floats(&plan) : weight_slab_floats(&plan);
+  plan.thread_stride = POSITIONS * plan.sum_stride + plan.columns + own_floats;
   return plan;
+}
+
+static mr_status find_memory(mr_context *context, winograd_plan *plan, int64_t shared_floats) {
+  int64_t inputs = plan->shape->inputs;
+  int64_t floats = inputs + shared_floats + context->thread_count * plan->thread_stride;
+  void *scratch = NULL;
+  MR_TRY(mr_context_scratch(context, floats * sizeof(float), &scratch));
+  plan->zeros = memset(scratch, 0, inputs * sizeof(float));
+  plan->shared = plan->zeros + inputs;
+  plan->thread_memory = plan->shared + shared_floats;
+  return MR_OK;
+}
+
+// Each round transforms the input of as many blocks as the last cache holds.
+static mr_status run_in_rounds(mr_context *context, winograd_plan *plan) {
+  int64_t block_floats = plan->slab_count * input_slab_floats(plan);
+  int64_t round_blocks = mr_max(ROUND_BYTES / (int64_t)sizeof(float) / block_floats,
+                                mr_divide_up(2 * context->thread_count, plan->column_blocks));
+  round_blocks = mr_min(round_blocks, mr_divide_up(plan->tile_count, plan->block_tiles));
+  MR_TRY(find_memory(context, plan, round_blocks * block_floats));
+  while (plan->first_tile < plan->tile_count) {
+    int64_t tiles = mr_min(round_blocks * plan->block_tiles, plan->tile_count - plan->first_tile);
+    int64_t blocks = mr_divide_up(tiles, plan->block_tiles);
+    mr_parallel_for(context->pool, tiles, share_tile, plan);
+    mr_parallel_for(context->pool, blocks * plan->column_blocks, run_on_shared_inputs, plan);
+    plan->first_tile += tiles;
+  }
+  return MR_OK;
 }
 
 mr_status mr_run_winograd(mr_context *context, const mr_product_routines *routines,
                           const mr_kernel_call *call) {
   winograd_plan plan = make_plan(routines, call);
-  int64_t block_floats = plan.slab_count * POSITIONS * plan.input_stride;
-  int64_t round_blocks = mr_max(ROUND_BYTES / (int64_t)sizeof(float) / block_floats,
-                                mr_divide_up(2 * context->thread_count, plan.column_blocks));
-  round_blocks = mr_min(round_blocks, mr_divide_up(plan.tile_count, plan.block_tiles));
-  int64_t floats =
-      plan.shape->inputs + round_blocks * block_floats + context->thread_count * plan.thread_stride;
-  void *scratch = NULL;
-  MR_TRY(mr_context_scratch(context, floats * sizeof(float), &scratch));
-  plan.zeros = memset(scratch, 0, plan.shape->inputs * sizeof(float));
-  plan.inputs = plan.zeros + plan.shape->inputs;
-  plan.thread_memory = plan.inputs + round_blocks * block_floats;
-  while (plan.first_tile < plan.tile_count) {
-    int64_t tiles = mr_min(round_blocks * plan.block_tiles, plan.tile_count - plan.first_tile);
-    int64_t blocks = mr_divide_up(tiles, plan.block_tiles);
-    mr_parallel_for(context->pool, tiles, run_input_task, &plan);
-    mr_parallel_for(context->pool, blocks * plan.column_blocks, run_output_task, &plan);
-    plan.first_tile += tiles;
-  }
+  if (!plan.shares_weights) return run_in_rounds(context, &plan);
+  MR_TRY(find_memory(context, &plan, count_weight_floats(&plan)));
+  mr_parallel_for(context->pool, plan.column_blocks * plan.slab_count, share_slab, &plan);
+  mr_parallel_for(context->pool, mr_divide_up(plan.tile_count, plan.block_tiles),
+                  run_on_shared_weights, &plan);
   return MR_OK;
 }
 

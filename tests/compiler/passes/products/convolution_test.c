@@ -177,6 +177,8 @@ static void test_each_kind_of_convolution(mr_arena *arena) {
        {MR_F32, 1, 80, 32, 1, 1, 2, {8, 7}, {WINDOW(3, -1, 0), WINDOW(3, 2, 2)}}},
       {"mr_winograd_kernel",
        {MR_F32, 1, 32, 32, 1, 1, 2, {4, 230}, {WINDOW(3, 1, 1), WINDOW(3, 0, 0)}}},
+      {"mr_winograd_kernel",
+       {MR_F32, 25, 80, 80, 1, 1, 2, {5, 5}, {WINDOW(3, 1, 1), WINDOW(3, 1, 1)}}},
       {"mr_depthwise_kernel",
        {MR_F64, 2, 3, 1, 1, 1, 2, {20, 21}, {WINDOW(20, 2, 2), WINDOW(21, 1, 3)}}},
   };
