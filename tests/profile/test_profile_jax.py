@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.profiler import ProfileData
-from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
+from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 
 import meshrun
 
@@ -100,7 +100,7 @@ def test_an_activity_decorates_and_an_exception_still_saves(tmp_path):
 
 
 def test_each_device_has_its_collectives():
-    rows = NamedSharding(AbstractMesh((2,), ("x",)), PartitionSpec("x"))
+    rows = NamedSharding(AbstractMesh((2,), ("x",), (AxisType.Auto,)), PartitionSpec("x"))
     function = jax.jit(lambda x: x.T @ x)
     exported = jax.export.export(function)(jax.ShapeDtypeStruct(X.shape, X.dtype, sharding=rows))
     sharded = meshrun.compile(exported.serialize(), client=meshrun.Client(device_count=2))
