@@ -11,6 +11,7 @@
 #include "meshrun/coordination.h"
 #include "meshrun/cost.h"
 #include "meshrun/device.h"
+#include "meshrun/differentiate.h"
 #include "meshrun/element.h"
 #include "meshrun/element_type.h"
 #include "meshrun/event.h"

@@ -6,6 +6,7 @@
 
 extern PyMethodDef transfer_functions[];
 extern PyMethodDef client_functions[];
+extern PyMethodDef differentiate_functions[];
 extern PyMethodDef dlpack_functions[];
 extern PyMethodDef event_functions[];
 extern PyMethodDef executable_functions[];

@@ -8,6 +8,7 @@ from meshrun import _client, _core, _elements, _errors, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
 from meshrun._decorator import jit
+from meshrun._differentiate import DerivativeRule, differentiate, grad
 from meshrun._errors import (
     AbortedError,
     AlreadyExistsError,
@@ -81,6 +82,7 @@ __all__ = [
     "pjrt",
     "DataLossError",
     "DeadlineExceededError",
+    "DerivativeRule",
     "Device",
     "Error",
     "Event",
@@ -124,7 +126,9 @@ __all__ = [
     "compile",
     "default_client",
     "device_put",
+    "differentiate",
     "from_dlpack",
+    "grad",
     "include_directory",
     "jit",
     "library_directory",

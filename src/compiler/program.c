@@ -187,44 +187,40 @@ mr_status mr_program_get_cost(mr_program *program, const mr_cost **out_cost) {
 }
 
 typedef struct printing {
-  const mr_program *program;
-  const char *passes;  // To run on a copy first, or NULL.
+  const mr_module *module;
   mr_print_options options;
   mr_writer text;
 } printing;
 
 static mr_status print_guarded(void *state) {
   printing *request = state;
-  const mr_module *module = request->program->module;
-  if (request->passes) {
-    mr_module *changed = mr_clone_module(request->text.arena, module, false);
-    MR_TRY(mr_run_passes(changed, "clip-scatters"));  // The other passes go by XLA's rule.
-    MR_TRY(mr_run_passes(changed, request->passes));
-    module = changed;
-  }
-  mr_print_module(&request->text, module, request->options);
+  mr_print_module(&request->text, request->module, request->options);
   return MR_OK;
 }
 
 // The caller destroys the text's arena, whatever the status.
 static mr_status print(printing *request) {
-  request->text.arena = mr_arena_create(mr_arena_allocator(request->program->arena));
+  request->text.arena = mr_arena_create(mr_arena_allocator(request->module->arena));
   return request->text.arena ? mr_guard(print_guarded, request) : mr_status_out_of_memory();
 }
 
-mr_status mr_program_print(const mr_program *program, bool with_locations, mr_blob *out_text) {
-  printing request = {.program = program, .options.with_locations = with_locations};
+mr_status mr_module_to_blob(const mr_module *module, bool with_locations, mr_blob *out_text) {
+  printing request = {.module = module, .options.with_locations = with_locations};
   mr_status status = print(&request);
   if (!status) {
-    status = mr_blob_create(mr_arena_allocator(program->arena), request.text.size, out_text);
+    status = mr_blob_create(mr_arena_allocator(module->arena), request.text.size, out_text);
   }
-  if (!status) memcpy(out_text->data, mr_writer_text(&request.text), request.text.size);
+  if (!status) memcpy(out_text->data, request.text.data, request.text.size);
   mr_arena_destroy(request.text.arena);
   return status;
 }
 
+mr_status mr_program_print(const mr_program *program, bool with_locations, mr_blob *out_text) {
+  return mr_module_to_blob(program->module, with_locations, out_text);
+}
+
 mr_status mr_program_save(const mr_program *program, bool with_locations, const char *path) {
-  printing request = {.program = program, .options.with_locations = with_locations};
+  printing request = {.module = program->module, .options.with_locations = with_locations};
   mr_status status = print(&request);
   if (!status) {
     status = mr_file_write(mr_arena_allocator(program->arena), path, request.text.data,
@@ -234,19 +230,50 @@ mr_status mr_program_save(const mr_program *program, bool with_locations, const 
   return status;
 }
 
-// The new program is read from the changed one's text, which an executable needs as its source.
-mr_status mr_program_run_passes(const mr_program *program, const char *passes,
-                                mr_program **out_program) {
-  printing request = {.program = program, .passes = passes, .options.with_locations = true};
+// An executable needs that text as its source.
+mr_status mr_program_from_module(const mr_module *module, mr_source source,
+                                 mr_program **out_program) {
+  printing request = {.module = module, .options.with_locations = true};
   mr_status status = print(&request);
-  if (!status) {
-    mr_source source = {.name = program->source.name,
-                        .platform = program->source.platform,
-                        .bytes = {request.text.data, request.text.size}};
-    status = mr_program_from_source(mr_arena_allocator(program->arena), &source, out_program);
-  }
+  source.entry = NULL;
+  source.bytes = (mr_bytes){request.text.data, request.text.size};
+  if (!status)
+    status = mr_program_from_source(mr_arena_allocator(module->arena), &source, out_program);
   mr_arena_destroy(request.text.arena);
   return status;
+}
+
+typedef struct changing {
+  const mr_program *program;
+  mr_status (*change)(mr_module *module, void *state);
+  void *state;
+  mr_arena *arena;
+  mr_module *copy;
+} changing;
+
+static mr_status change_guarded(void *state) {
+  changing *request = state;
+  request->copy = mr_clone_module(request->arena, request->program->module, false);
+  return request->change(request->copy, request->state);
+}
+
+mr_status mr_program_change(const mr_program *program,
+                            mr_status (*change)(mr_module *module, void *state), void *state,
+                            mr_program **out_program) {
+  changing request = {program, change, state, mr_arena_create(mr_arena_allocator(program->arena))};
+  mr_status status = request.arena ? mr_guard(change_guarded, &request) : mr_status_out_of_memory();
+  if (!status) status = mr_program_from_module(request.copy, program->source, out_program);
+  mr_arena_destroy(request.arena);
+  return status;
+}
+
+static mr_status run_passes(mr_module *module, void *names) {
+  return mr_run_passes(module, names);
+}
+
+mr_status mr_program_run_passes(const mr_program *program, const char *passes,
+                                mr_program **out_program) {
+  return mr_program_change(program, run_passes, (void *)(passes ? passes : ""), out_program);
 }
 
 static const mr_pass *pass_at(int index) {

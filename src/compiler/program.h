@@ -25,6 +25,17 @@ mr_status mr_program_from_source(const mr_allocator *allocator, const mr_source 
 // whose scatters go by XLA's rule. The program must outlive it. Needs a guard.
 mr_status mr_program_clone_flat(mr_arena *arena, const mr_program *program, mr_module **out_module);
 
+mr_status mr_module_to_blob(const mr_module *module, bool with_locations, mr_blob *out_text);
+
+// A program that is read from the module's text. `source` gives its name and platform.
+mr_status mr_program_from_module(const mr_module *module, mr_source source,
+                                 mr_program **out_program);
+
+// A program made from a copy of the module, which `change` works on under a guard.
+mr_status mr_program_change(const mr_program *program,
+                            mr_status (*change)(mr_module *module, void *state), void *state,
+                            mr_program **out_program);
+
 // Takes `status`, and makes its message start with the source's name.
 mr_status mr_source_name_error(const mr_source *source, mr_status status);
 

@@ -1,0 +1,277 @@
+// Derivatives of solves and factorisations, as StableHLO's ops and as jaxlib's calls of LAPACK.
+#include "compiler/autodiff/formulas.h"
+#include "compiler/autodiff/matrices.h"
+#include "compiler/autodiff/rules.h"
+
+static mr_matrix_options options_of(const mr_derivation *at) {
+  mr_matrix_problem problem = {0};
+  mr_match_matrix_op(at->sweep->scratch, at->op, &problem);
+  return problem.options;
+}
+
+// LAPACK leaves scratch values in the results that are not in this mask.
+static mr_status expect_active_among(const mr_derivation *at, unsigned mask) {
+  for (int i = 0; i < at->op->result_count; i++) {
+    if (mask >> i & 1 || !mr_is_active(at->sweep->active, at->op->results[i])) continue;
+    return mr_refuse_derivative(at->op, mr_arena_format(at->sweep->scratch, " for result %d", i));
+  }
+  return MR_OK;
+}
+
+// From T x = b follows T dx = db - dT x.
+static mr_status forward_solve(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  mr_matrix_options options = options_of(at);
+  mr_value *solution = at->op->results[0];
+  mr_value *shift = NULL;
+  if (at->given[0]) {
+    static const char *const parts[2][2] = {{"LE", "LT"}, {"GE", "GT"}};
+    const char *part = parts[options.triangle == 'L'][options.diagonal == 'U'];
+    mr_value *change =
+        mr_build_turned(builder, mr_build_triangle(builder, at->given[0], part), options.transpose);
+    shift = options.side == 'L' ? mr_build_matrix_product(builder, change, solution)
+                                : mr_build_matrix_product(builder, solution, change);
+  }
+  at->made[0] =
+      mr_build_solve(builder, at->op->operands[0], subtract(builder, at->given[1], shift), options);
+  return MR_OK;
+}
+
+static mr_status reverse_solve(const mr_derivation *at) {
+  if (mr_wants(at, 0)) return mr_reverse_by_transposing(at, forward_solve);
+  mr_matrix_options options = options_of(at);
+  mr_value *matrix = at->op->operands[0];
+  if (options.transpose == 'C') matrix = conjugate(at->builder, matrix);
+  options.transpose = options.transpose == 'N' ? 'T' : 'N';
+  mr_contribute(at, 1, mr_build_solve(at->builder, matrix, at->given[0], options));
+  return MR_OK;
+}
+
+// From A = L L* follows dL = L H, where H is the lower triangle of L^-1 dA L^-* with its diagonal
+// halved. LAPACK leaves the operand's other triangle in the result.
+static mr_status forward_cholesky(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  char triangle = options_of(at).triangle;
+  char turn = triangle == 'L' ? 'N' : 'C';
+  mr_value *factor =
+      mr_build_triangle(builder, mr_build_turned(builder, at->op->results[0], turn), "GE");
+  mr_value *inner = mr_build_hermitian(builder, at->given[0], triangle);
+  inner = mr_build_solve(builder, factor, inner, (mr_matrix_options){'R', 'L', 'C', 'N'});
+  inner = mr_build_solve(builder, factor, inner, (mr_matrix_options){'L', 'L', 'N', 'N'});
+  inner = mr_build_select(builder, mr_build_triangle_mask(builder, inner, "EQ"),
+                          scale(builder, inner, 0.5), mr_build_triangle(builder, inner, "GT"));
+  mr_value *tangent =
+      mr_build_turned(builder, mr_build_matrix_product(builder, factor, inner), turn);
+  mr_value *other =
+      at->op->opcode == MR_OP_CHOLESKY ? mr_build_like(builder, tangent, 0) : at->given[0];
+  mr_value *is_factor = mr_build_triangle_mask(builder, tangent, triangle == 'L' ? "GE" : "LE");
+  at->made[0] = mr_build_select(builder, is_factor, tangent, other);
+  return MR_OK;
+}
+
+// From P A = L U follows L^-1 P dA U^-1 = L^-1 dL + dU U^-1, whose terms lie on either side of the
+// diagonal. A matrix that is not square is completed to one by ones on the diagonal.
+static mr_status forward_lu(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  mr_value *packed = at->op->results[0];
+  int64_t rows = mr_row_count(packed);
+  int64_t columns = mr_column_count(packed);
+  int64_t order = mr_max(rows, columns);
+  packed = mr_build_resized(builder, packed, order, order);
+  mr_value *is_diagonal = mr_build_triangle_mask(builder, packed, "EQ");
+  if (rows != columns) {
+    mr_value *row = mr_build_iota(builder, MR_I32, mr_shape(packed), mr_rank(packed) - 1);
+    mr_value *is_added = compare_to(builder, row, "GE", (double)mr_min(rows, columns));
+    packed = replace_where(builder, mr_build_binary(builder, MR_OP_AND, is_diagonal, is_added),
+                           packed, 1);
+  }
+  mr_value *inner = mr_build_resized(
+      builder, mr_build_pivoted(builder, at->given[0], at->op->results[1]), order, order);
+  inner = mr_build_solve(builder, packed, inner, (mr_matrix_options){'L', 'L', 'N', 'U'});
+  inner = mr_build_solve(builder, packed, inner, (mr_matrix_options){'R', 'U', 'N', 'N'});
+  mr_value *lower =
+      replace_where(builder, is_diagonal, mr_build_triangle(builder, packed, "GT"), 1);
+  mr_value *upper = mr_build_triangle(builder, packed, "LE");
+  mr_value *by_lower =
+      mr_build_matrix_product(builder, lower, mr_build_triangle(builder, inner, "GT"));
+  mr_value *by_upper =
+      mr_build_matrix_product(builder, mr_build_triangle(builder, inner, "LE"), upper);
+  at->made[0] = mr_build_resized(builder, add(builder, by_lower, by_upper), rows, columns);
+  return MR_OK;
+}
+
+static mr_value *real_diagonal(const mr_builder *builder, mr_value *matrix) {
+  mr_value *real = mr_build_triangle(builder, mr_build_unary(builder, MR_OP_REAL, matrix), "EQ");
+  return sum_over(builder, real, MR_INTEGERS(mr_rank(matrix) - 2));
+}
+
+// Off the diagonal, `matrix` over `gaps`. On it, zero.
+static mr_value *divide_by_gaps(const mr_builder *builder, mr_value *matrix, mr_value *gaps) {
+  mr_value *is_diagonal = mr_build_triangle_mask(builder, matrix, "EQ");
+  mr_value *quotient = divide(builder, matrix, replace_where(builder, is_diagonal, gaps, 1));
+  return replace_where(builder, is_diagonal, quotient, 0);
+}
+
+// The derivatives of values need the vectors, so the call is made to give them.
+static void ask_for_vectors(const mr_derivation *at, char mode) {
+  mr_module *module = at->sweep->module;
+  mr_op *op = at->op;
+  const char *name =
+      mr_get(op->attributes, "mhlo.backend_config") ? "mhlo.backend_config" : "backend_config";
+  const mr_attribute *letter = mr_integer_attribute(module->arena, MR_U8, mode);
+  mr_op_set_attribute(
+      module, op, name,
+      mr_attribute_with(module->arena, mr_get(op->attributes, name), "mode", letter));
+  mr_op_set_attribute(module, op, "sdy.sharding_rule", NULL);
+}
+
+static mr_status forward_eigh(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  mr_matrix_options options = options_of(at);
+  if (options.vectors == 'N') {
+    MR_TRY(expect_active_among(at, 1U << 1));
+    ask_for_vectors(at, 'V');
+  }
+  mr_value *vectors = at->op->results[0];
+  mr_value *values = at->op->results[1];
+  mr_value *change = mr_build_hermitian(builder, at->given[0], options.triangle);
+  change = mr_build_matrix_product(
+      builder, mr_build_matrix_product(builder, mr_build_adjoint(builder, vectors), change),
+      vectors);
+  mr_value *gaps = subtract(builder, mr_build_as_rows(builder, values, change),
+                            mr_build_as_columns(builder, values, change));
+  at->made[0] = mr_build_matrix_product(builder, vectors, divide_by_gaps(builder, change, gaps));
+  at->made[1] = real_diagonal(builder, change);
+  return MR_OK;
+}
+
+// How the singular vectors of one side, `own`, change. `image` is the tangent of the matrix applied
+// to those of the other side, and `inner` is own* image.
+static mr_value *turn_singular_vectors(const mr_builder *builder, mr_value *own, mr_value *values,
+                                       mr_value *image, mr_value *inner, mr_value *phases) {
+  mr_value *across = mr_build_as_rows(builder, values, inner);
+  mr_value *down = mr_build_as_columns(builder, values, inner);
+  mr_value *gaps = multiply(builder, add(builder, across, down), subtract(builder, across, down));
+  mr_value *weighted = multiply(builder, inner, across);
+  mr_value *turn =
+      divide_by_gaps(builder, add(builder, weighted, mr_build_adjoint(builder, weighted)), gaps);
+  mr_value *within = mr_build_matrix_product(builder, own, add(builder, turn, phases));
+  if (mr_row_count(own) == mr_column_count(own)) return within;
+  mr_value *rest = subtract(builder, image, mr_build_matrix_product(builder, own, inner));
+  return add(builder, within, divide(builder, rest, mr_build_as_rows(builder, values, rest)));
+}
+
+// A complex pair of singular vectors is free to turn together, so the left one takes all the turn.
+static mr_value *turn_phases(const mr_builder *builder, mr_value *values, mr_value *inner) {
+  if (!mr_is_complex(inner->type->element)) return NULL;
+  mr_value *skew = scale(builder, subtract(builder, inner, conjugate(builder, inner)), 0.5);
+  mr_value *is_zero = compare_to(builder, values, "EQ", 0);
+  mr_value *inverse = divide(builder, mr_build_like(builder, values, 1),
+                             replace_where(builder, is_zero, values, 1));
+  inverse = mr_build_as_rows(builder, replace_where(builder, is_zero, inverse, 0), inner);
+  return mr_build_triangle(builder, multiply(builder, skew, inverse), "EQ");
+}
+
+static const mr_type *resized_type(mr_arena *arena, const mr_value *matrix, int64_t rows,
+                                   int64_t columns) {
+  mr_axes shape = mr_axes_from(mr_shape(matrix));
+  shape.items[shape.count - 2] = rows;
+  shape.items[shape.count - 1] = columns;
+  return mr_type_with_shape(arena, matrix->type, mr_axes_list(&shape));
+}
+
+static mr_status forward_svd(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  mr_op *op = at->op;
+  int64_t rows = mr_row_count(op->operands[0]);
+  int64_t columns = mr_column_count(op->operands[0]);
+  int64_t rank = mr_min(rows, columns);
+  char mode = options_of(at).vectors;
+  bool has_thin_vectors = mode == 'S' || (mode == 'A' && rows == columns);
+  MR_TRY(expect_active_among(at, has_thin_vectors ? 7U << 1 : 1U << 1));
+  if (mode == 'N') {
+    if (op->results[2]->uses || op->results[3]->uses)
+      return mr_refuse_derivative(op, " without its vectors");
+    op->results[2]->type = resized_type(builder->module->arena, op->operands[0], rows, rank);
+    op->results[3]->type = resized_type(builder->module->arena, op->operands[0], rank, columns);
+    ask_for_vectors(at, 'S');
+  }
+  mr_value *values = op->results[1];
+  mr_value *left = mr_build_resized(builder, op->results[2], rows, rank);
+  mr_value *right =
+      mr_build_adjoint(builder, mr_build_resized(builder, op->results[3], rank, columns));
+  mr_value *image = mr_build_matrix_product(builder, at->given[0], right);
+  mr_value *inner = mr_build_matrix_product(builder, mr_build_adjoint(builder, left), image);
+  at->made[1] = real_diagonal(builder, inner);
+  if (!has_thin_vectors) return MR_OK;
+  at->made[2] = turn_singular_vectors(builder, left, values, image, inner,
+                                      turn_phases(builder, values, inner));
+  mr_value *back = mr_build_matrix_product(builder, mr_build_adjoint(builder, at->given[0]), left);
+  at->made[3] = mr_build_adjoint(
+      builder,
+      turn_singular_vectors(builder, right, values, back, mr_build_adjoint(builder, inner), NULL));
+  return MR_OK;
+}
+
+// Moves the elements one place along an axis, and lets a zero in.
+static mr_value *shift(const mr_builder *builder, mr_value *value, int axis, int places) {
+  int64_t low[MR_MAX_RANK] = {0};
+  int64_t high[MR_MAX_RANK] = {0};
+  low[axis] = places;
+  high[axis] = -places;
+  return mr_build_pad(builder, value, scalar_zero(builder, value), low, high, NULL);
+}
+
+static int solution_index(const mr_op *tridiagonal) {
+  return tridiagonal->result_count == 1 ? 0 : 3;
+}
+
+// The operands are the diagonals from the lowest, and the right-hand sides.
+static mr_status forward_tridiagonal(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  const mr_op *op = at->op;
+  int index = solution_index(op);
+  MR_TRY(expect_active_among(at, 1U << index));
+  mr_value *operands[] = {op->operands[0], op->operands[1], op->operands[2], at->given[3]};
+  for (int i = 0; i < 3; i++) {
+    if (!at->given[i]) continue;
+    mr_value *neighbour = shift(builder, op->results[index], mr_rank(op->operands[3]) - 2, 1 - i);
+    mr_value *term =
+        multiply(builder, mr_build_as_columns(builder, at->given[i], neighbour), neighbour);
+    operands[3] = subtract(builder, operands[3], term);
+  }
+  at->made[index] = mr_build_again(builder, op, operands)->results[index];
+  return MR_OK;
+}
+
+static mr_status reverse_tridiagonal(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  const mr_op *op = at->op;
+  if (mr_wants(at, 0) || mr_wants(at, 1) || mr_wants(at, 2))
+    return mr_reverse_by_transposing(at, forward_tridiagonal);
+  int index = solution_index(op);
+  MR_TRY(expect_active_among(at, 1U << index));
+  int axis = mr_rank(op->operands[0]) - 1;
+  mr_value *operands[] = {shift(builder, op->operands[2], axis, 1), op->operands[1],
+                          shift(builder, op->operands[0], axis, -1), at->given[index]};
+  mr_contribute(at, 3, mr_build_again(builder, op, operands)->results[index]);
+  return MR_OK;
+}
+
+const mr_op_derivative *mr_find_matrix_derivative(const mr_sweep *sweep, const mr_op *op) {
+  static const mr_op_derivative rules[MR_ROUTINE_COUNT] = {
+      [MR_ROUTINE_TRSM] = {.forward = forward_solve, .reverse = reverse_solve},
+      [MR_ROUTINE_POTRF] = {.forward = forward_cholesky},
+      [MR_ROUTINE_GETRF] = {.forward = forward_lu},
+      [MR_ROUTINE_SYEVD] = {.forward = forward_eigh},
+      [MR_ROUTINE_GESDD] = {.forward = forward_svd},
+      [MR_ROUTINE_GESVD] = {.forward = forward_svd},
+      [MR_ROUTINE_GTSV] = {.forward = forward_tridiagonal, .reverse = reverse_tridiagonal},
+      [MR_ROUTINE_PERTURBED_GTSV] = {.forward = forward_tridiagonal,
+                                     .reverse = reverse_tridiagonal},
+  };
+  mr_matrix_problem problem;
+  bool is_known =
+      mr_match_matrix_op(sweep->scratch, op, &problem) && rules[problem.routine].forward;
+  return is_known ? &rules[problem.routine] : NULL;
+}
