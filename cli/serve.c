@@ -57,12 +57,15 @@ static mr_status serve(const command_line *line) {
       .heartbeat_seconds = line->heartbeat};
   TRY(open_shared_client(line, &options));
   mr_server *server = NULL;
-  mr_status status = mr_server_start(&options, &server);
+  profiling recording = {0};
+  mr_status status = start_profiling(line, &recording);
+  if (!status) status = mr_server_start(&options, &server);
   if (!status) status = announce(server, line->as_json);
   int received = 0;
   if (!status) sigwait(&endings, &received);
   sigprocmask(SIG_UNBLOCK, &endings, NULL);  // A second one does not wait for the calls to end.
   mr_server_destroy(server);
+  status = end_profiling(line, &recording, NULL, status);
   mr_client_destroy(options.client);
   return status;
 }
@@ -73,7 +76,7 @@ const command serve_command = {
     0,
     0,
     "--listen --certificate --key --message-limit --timeout --clients --heartbeat --custom-calls "
-    "--no-cache --json " CLIENT_FLAGS,
+    "--no-cache --json --profile-server " CLIENT_FLAGS,
     "Offer a back end to other processes and machines, until interrupted",
     "It listens on a free port of loopback, and prints its address. Clients need its token, which\n"
     "is $MESHRUN_TOKEN, or else is made up and printed. Any other address needs TLS, for which "

@@ -24,6 +24,7 @@ typedef struct mr_trace_label {
 
 typedef struct mr_trace_span {
   int label;
+  int peer_count;  // Of equal spans on other threads, which it counts for.
   bool is_hidden;  // It counts in the totals, and stays off the timeline.
   int64_t start;   // By mr_clock_now.
   int64_t end;

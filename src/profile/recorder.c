@@ -107,7 +107,7 @@ static void add_span(mr_recorder *recorder, int track, int number, const mr_trac
   mr_profile *profile = recorder->profile;
   mr_label *label = &profile->labels.items[number];
   int64_t duration = span->end - span->start;
-  label->count++;
+  label->count += 1 + span->peer_count;
   label->time += duration;
   label->own_time += duration - span->inner;
   if (span->is_hidden) return;

@@ -1,5 +1,7 @@
 #include "runtime/tracing.h"
 
+#include <string.h>
+
 #include "base/allocator.h"
 
 typedef struct program_run {
@@ -9,11 +11,17 @@ typedef struct program_run {
   const mr_device *device;
 } program_run;
 
+// The category says as much, and a timeline has little room.
+static const char *without_category(const char *name) {
+  static const char prefix[] = "fragment ";
+  return strncmp(name, prefix, sizeof prefix - 1) == 0 ? name + sizeof prefix - 1 : name;
+}
+
 static void report(const program_run *run) {
   const mr_image *image = run->executable->image;
   bool is_fragment = image->pipeline && run->step && run->step->name;
   mr_trace_label label = {is_fragment ? MR_TRACE_FRAGMENT : MR_TRACE_PROGRAM,
-                          is_fragment ? run->step->name : image->signature.name};
+                          is_fragment ? without_category(run->step->name) : image->signature.name};
   mr_trace_span span = {.start = run->start, .end = mr_clock_now()};
   mr_trace_submit(&(mr_trace_batch){mr_traced_device(run->device), &label, 1, .spans = &span,
                                     .span_count = 1, .fingerprint = image->fingerprint});

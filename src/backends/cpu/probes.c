@@ -21,6 +21,7 @@ typedef struct step_timer {
   mr_trace_batch batch;
   int64_t last_flush;
   int depth;
+  int peer_count;
   mr_trace_span open[MR_DEEPEST_PROBE];
   mr_trace_span ended[BATCH_SIZE];
 } step_timer;
@@ -49,12 +50,16 @@ void mr_probe_enter(int32_t probe) {
   int innermost = timer->open[timer->depth - 1].label;
   if (innermost && timer->batch.labels[innermost].category != MR_TRACE_LOOP) end_step(timer, now);
   if (timer->depth == MR_DEEPEST_PROBE) return;
-  timer->open[timer->depth++] = (mr_trace_span){probe, .start = now};
+  timer->open[timer->depth++] = (mr_trace_span){probe, timer->peer_count, .start = now};
 }
 
 void mr_probe_leave(void) {
   step_timer *timer = current_timer;
   if (timer && timer->depth > 1) end_step(timer, mr_clock_now());
+}
+
+void mr_probe_set_peers(int count) {
+  if (current_timer) current_timer->peer_count = count;
 }
 
 static void unload(void *mapped) {
@@ -97,6 +102,7 @@ mr_status mr_probed_code_call(mr_probed_code *code, mr_native_entry plain, mr_tr
   timer.last_flush = mr_clock_now();
   timer.open[0] = (mr_trace_span){.is_hidden = true, .start = timer.last_flush};
   timer.depth = 1;
+  timer.peer_count = 0;
   step_timer *outer = current_timer;  // A callback may call another program.
   current_timer = &timer;
   mr_status status = entry(context, buffers, arena, native->constants.data);

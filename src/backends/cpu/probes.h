@@ -17,6 +17,10 @@ void mr_probe_enter(int32_t probe);
 // Ends the innermost step.
 void mr_probe_leave(void);
 
+// Only the calling thread's steps are timed. While other threads run the same steps on other tiles,
+// each of its own stands for so many of theirs too.
+void mr_probe_set_peers(int count);
+
 // No more probes than this lie inside one another, the program's included.
 #define MR_DEEPEST_PROBE 16
 

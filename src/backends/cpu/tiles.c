@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "backends/cpu/native_program.h"
+#include "backends/cpu/probes.h"
 #include "base/macros.h"
 
 typedef struct tile_loop {
@@ -42,7 +43,9 @@ static mr_status share_tiles(tile_loop *loop, int64_t count) {
                             &frames));
   loop->other_frames = frames;
   MR_TRY(mr_context_prepare_workers(context));
+  mr_probe_set_peers(context->thread_count - 1);
   mr_parallel_for(context->pool, count, run_task, loop);
+  mr_probe_set_peers(0);
   MR_TRY(loop->status);
   return mr_context_prepare_workers(context);
 }

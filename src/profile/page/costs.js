@@ -16,7 +16,7 @@ let groups = [];
 
 // The nanoseconds that a label's runs would take at the peak rates. NaN where those are not known.
 function roofTimes({ plane, type, count, flops, bytes }) {
-  const peakFlops = /^(f64|c128|complex128)/.test(type) ? plane.peakFlops / 2 : plane.peakFlops;
+  const peakFlops = /^(f64|c128)/.test(type) ? plane.peakFlops / 2 : plane.peakFlops;
   return { arithmetic: (count * flops) / peakFlops, memory: (count * bytes) / plane.peakBytes };
 }
 
@@ -44,7 +44,8 @@ function describeRoof({ roofTime, time, needsMemory }) {
   return `${formatPercent(roofTime / time)} ${needsMemory ? "memory" : "compute"}`;
 }
 
-const formatRate = (amount, time) => (amount ? formatFigure(Number((amount / time).toFixed(2))) : "");
+const formatRate = (amount, time) =>
+  amount ? formatFigure(Number((amount / time).toFixed(2))) : "";
 
 function costRow(group) {
   const share = group.time / Math.max(costedTime, 1);

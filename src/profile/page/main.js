@@ -18,7 +18,8 @@ function redrawSoon() {
 function fillSummary() {
   const total = (test, measure) => sum(labels.filter(test), measure);
   const timeOf = (category) => total((label) => label.category === category, (label) => label.time);
-  const isCompilation = (label) => label.category === "compile" && label.name.startsWith("compile ");
+  const isCompilation = ({ category, name }) => category === "compile" && /^compile /.test(name);
+  const kernelCount = total((label) => label.category === "kernel", (label) => label.count);
   const flops = total((label) => label.isStep, (label) => label.count * label.flops);
   const facts = [
     ["Recorded", data.duration, formatTime],
@@ -26,7 +27,7 @@ function fillSummary() {
     ["Running, all devices", total(isRun, (label) => label.time), formatTime],
     ["In collectives", timeOf("collective"), formatTime],
     ["In transfers", timeOf("transfer"), formatTime],
-    ["Kernels run", total((label) => label.category === "kernel", (label) => label.count), formatCount],
+    ["Kernels run", kernelCount, formatCount],
     ["GFLOP/s of a device", flops / costedTime, formatFigure],
     ["Peak memory", greatest(memorySeries, (series) => series.peak), formatBytes],
   ];

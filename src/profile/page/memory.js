@@ -4,27 +4,33 @@ const MEMORY_HEIGHT = 150, MEMORY_MARGIN = 8;
 
 // A program takes room for all its temporary values at once. This is how much of it they fill.
 function liveSamples(plane) {
-  const samples = [];
-  const ends = plane.tracks.flatMap((track) => track.rows[0] ?? []).filter((span) => isRun(span.label));
-  for (const { start, label } of plane.steps) samples.push({ start, bytes: label.liveBytes });
-  for (const { end } of ends) samples.push({ start: end, bytes: 0 });
+  const samples = plane.steps.map(({ start, label }) => ({ start, bytes: label.liveBytes }));
+  for (const { label, end } of plane.tracks.flatMap((track) => track.rows[0] ?? [])) {
+    if (isRun(label)) samples.push({ start: end, bytes: 0 });
+  }
   return samples.sort((a, b) => a.start - b.start);
 }
 
-const memorySeries = planes.flatMap((plane, i) => {
-  const color = `hsl(${222 + i * 137.5 - 137.5} 62% 56%)`;
+// A device has one hue. Its own memory is a line, what it uses of the host's a paler one, and its
+// temporaries an area.
+function seriesOf(plane, number) {
   const series = plane.tracks
     .filter((track) => track.samples.length)
-    .map(({ name, samples }) => ({ name: `${plane.name} ${name}`, samples, isHeld: true }));
+    .map(({ name, samples }) => ({ name, samples, opacity: name.includes("host") ? 0.45 : 1 }));
   if (plane.steps.some((span) => span.label.liveBytes)) {
-    series.push({ name: `${plane.name} live temporaries`, samples: liveSamples(plane) });
+    const samples = liveSamples(plane);
+    series.push({ name: "live temporaries", samples, opacity: 0.28, isArea: true });
   }
-  return series.map((one) => ({
-    ...one,
-    color: one.isHeld ? color : color.replace(")", " / 35%)"),
-    peak: greatest(one.samples, (sample) => sample.bytes),
+  return series.map(({ name, samples, opacity, isArea }) => ({
+    name: `${plane.name} ${name}`,
+    samples,
+    isArea,
+    color: `hsl(${222 + number * 137.5} 62% 56% / ${opacity})`,
+    peak: greatest(samples, (sample) => sample.bytes),
   }));
-});
+}
+
+const memorySeries = planes.filter((plane) => !plane.isHost).flatMap(seriesOf);
 
 const bytesAt = (samples, time) =>
   samples[firstWhere(samples, (sample) => sample.start > time) - 1]?.bytes;
@@ -57,13 +63,13 @@ function drawMemory() {
     drawText(pen, themeColor("faint"), text, GUTTER - 8, yOf(bytes), "right");
   }
   pen.lineWidth = 1.5;
-  for (const { samples, color, isHeld } of memorySeries) {
+  for (const { samples, color, isArea } of memorySeries) {
     const points = outline(samples, width, yOf);
     if (!points.length) continue;
-    if (!isHeld) points.push([points.at(-1)[0], yOf(0)], [points[0][0], yOf(0)]);
-    drawLine(pen, isHeld ? color : "transparent", points);
+    if (isArea) points.push([points.at(-1)[0], yOf(0)], [points[0][0], yOf(0)]);
+    drawLine(pen, isArea ? "transparent" : color, points);
     pen.fillStyle = color;
-    if (!isHeld) pen.fill();
+    if (isArea) pen.fill();
   }
 }
 

@@ -12,13 +12,14 @@ const planes = data.planes.map(([name, details]) => ({
   steps: [],
 }));
 
-const labels = data.labels.map(
-  ([plane, category, name, source, scope, type, flops, bytes, liveBytes, count, time, ownTime]) => ({
+const labels = data.labels.map(([plane, category, name, source, scope, type, ...figures]) => {
+  const [flops, bytes, liveBytes, count, time, ownTime] = figures;
+  return {
     plane: planes[plane],
     isStep: ["kernel", "loop", "collective"].includes(category),
     category, name, source, scope, type, flops, bytes, liveBytes, count, time, ownTime,
-  }),
-);
+  };
+});
 
 // A track has a row of spans for each depth, or else samples of memory.
 const tracks = data.tracks.map(([plane, name]) => {

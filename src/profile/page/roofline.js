@@ -68,6 +68,7 @@ function nameDots(pen, width) {
       Math.abs(other.y - box.y) < 13 && Math.abs(other.x - box.x) < other.half + half;
     if (taken.some(meets)) continue;
     taken.push(box);
+    fillBox(pen, `${themeColor("card")}c0`, box.x - half - 2, box.y - 7, 2 * half + 4, 13);
     drawText(pen, themeColor("text"), text, box.x, box.y, "center");
   }
 }

@@ -157,7 +157,11 @@ static mr_trace_label describe_kernel(const prober *p, mr_arena *scratch, const 
   mr_trace_label label = {is_collective(step->op) ? MR_TRACE_COLLECTIVE : MR_TRACE_KERNEL,
                           .flops = whole_number(flops), .bytes = whole_number(work.bytes)};
   const mr_op *dearest = work.ops.items[dearest_op(&work)];
-  locate(p->arena, scratch, dearest->location, &label);
+  const mr_location *location = dearest->location;
+  for (int i = 0; i < work.ops.count && !mr_location_find_file(location); i++) {
+    if (mr_location_find_file(work.ops.items[i]->location)) location = work.ops.items[i]->location;
+  }
+  locate(p->arena, scratch, location, &label);
   if (dearest->result_count) label.type = type_text(p->arena, scratch, dearest->results[0]);
   label.name = name_work(p->arena, &work);
   return label;
@@ -165,7 +169,7 @@ static mr_trace_label describe_kernel(const prober *p, mr_arena *scratch, const 
 
 static void add_probe(prober *p, mr_step *step) {
   mr_arena *scratch = mr_arena_create_child(p->plan->arena);
-  mr_trace_label label = {MR_TRACE_LOOP, "while"};
+  mr_trace_label label = {MR_TRACE_LOOP, step->frame ? "tiles" : "while"};
   if (step->kind == MR_STEP_WHILE) {
     locate(p->arena, scratch, step->op->location, &label);
   } else {
