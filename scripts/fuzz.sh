@@ -8,6 +8,7 @@ export build=$1 seconds=$3
 jobs=$2
 shift 3
 
+# Leaks are looked for at the end, since LLVM would set off a search after every input.
 # LeakSanitizer can crash on the thread-local data of a library that was opened at run time.
 export ASAN_OPTIONS=intercept_tls_get_addr=0 UBSAN_OPTIONS=print_stacktrace=1
 
@@ -17,7 +18,8 @@ fuzz() {
   mkdir -p "$corpus" "$build/findings"
   if MESHRUN_FUZZ_SEEDS=$corpus "$fuzzer" >"$log" 2>&1 &&
     "$fuzzer" "$corpus" -seed="${MESHRUN_SEED:-1}" -max_total_time="$seconds" \
-      -timeout=60 -artifact_prefix="$build/findings/$name-" >"$log" 2>&1; then
+      -timeout=60 -print_funcs=0 -detect_leaks=0 \
+      -artifact_prefix="$build/findings/$name-" >"$log" 2>&1; then
     echo "$name: $(grep '^Done' "$log")"
   else
     grep -v '^#[0-9]' "$log" | tail -n 80
