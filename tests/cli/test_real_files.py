@@ -50,12 +50,26 @@ def test_text_in_any_style_runs_from_any_path(text):
     [
         json.dumps(CONFIGURATION, separators=(",", ":"), sort_keys=True),
         "\ufeff" + json.dumps(CONFIGURATION, indent="\t").replace("\n", "\r\n"),
+        json.dumps(CONFIGURATION).replace("[1]", "[1.0]"),
         "\n " + json.dumps(dict(reversed(CONFIGURATION.items()))),
     ],
 )
 def test_json_in_any_style_is_read(text):
     done = meshrun("run", PIPELINED, "[1,2,1,0]", "[1,2,3,4]", "--pipeline", "-", stdin=text)
     assert done.stdout == "arr_0: f32[4] = [2, 32, 10, 0]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ('// Two stages.\n{"auto": 2}', "no comments"),
+        ('{"auto": 2,}', "comma"),
+        (str({"auto": 2}), "double quotes"),
+        ('{"auto": "2"}', "without quotes"),
+    ],
+)
+def test_what_is_nearly_json_gets_the_cure(text, cure):
+    assert cure in meshrun("inspect", PIPELINED, "--pipeline", "-", stdin=text, status=2).stderr
 
 
 def calling(target):

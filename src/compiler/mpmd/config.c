@@ -54,8 +54,10 @@ static mr_status read_optional_text(mr_arena *arena, json_t *json, void *out_tex
 
 static mr_status read_number(mr_arena *arena, json_t *json, void *out_number) {
   (void)arena;
-  json_int_t number = json_is_integer(json) ? json_integer_value(json) : -1;
-  if (number < 0 || number > INT_MAX) return expected("an integer that is not negative");
+  double number = json_is_number(json) ? json_number_value(json) : -1;
+  if (number < 0 || number > INT_MAX || number != (int)number) {
+    return expected("an integer that is not negative, without quotes");
+  }
   *(int *)out_number = (int)number;
   return MR_OK;
 }
@@ -242,6 +244,17 @@ static void release_json(void *json) {
   json_decref((json_t *)json);
 }
 
+// By the token that Jansson's message quotes.
+static const char *json_advice(const char *message) {
+  if (strstr(message, "near '/'") || strstr(message, "near '#'")) {
+    return "; JSON has no comments, but the key \"about\" may hold one";
+  }
+  if (strstr(message, "near '}'") || strstr(message, "near ']'")) {
+    return "; look for a comma after the last item";
+  }
+  return strstr(message, "near '''") ? "; strings need double quotes" : "";
+}
+
 static mr_status parse_json(mr_arena *arena, mr_bytes text, json_t **out_json) {
   if (text.size > LARGEST_CONFIGURATION) return expected("a configuration of at most 64 MiB");
   if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")) {
@@ -252,8 +265,8 @@ static mr_status parse_json(mr_arena *arena, mr_bytes text, json_t **out_json) {
   *out_json = json_loadb((const char *)text.data + start, text.size - start, JSON_REJECT_DUPLICATES,
                          &error);
   if (!*out_json) {
-    return mr_status_create(MR_INVALID_ARGUMENT, "line %d, column %d: not valid JSON: %s",
-                            error.line, error.column, error.text);
+    return mr_status_create(MR_INVALID_ARGUMENT, "line %d, column %d: not valid JSON: %s%s",
+                            error.line, error.column, error.text, json_advice(error.text));
   }
   mr_arena_defer(arena, release_json, *out_json);
   return MR_OK;
