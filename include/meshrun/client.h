@@ -37,6 +37,9 @@ typedef struct mr_client_options {
   size_t backend_option_count;
   bool is_local;        // Keeps to this process, even under an MPI launcher.
   mr_cluster *cluster;  // The ranks to span (cluster.h). By default, those of the launcher.
+  // For a plugin that spans hosts: the job (coordination.h) whose store and process ids it gets.
+  // The client keeps it connected.
+  mr_coordination *coordination;
 } mr_client_options;
 
 MR_API mr_status mr_client_create(const mr_client_options *options, mr_client **out_client);

@@ -10,7 +10,6 @@
 
 #include "meshrun/types.h"
 
-typedef struct mr_coordination mr_coordination;
 typedef struct mr_coordination_service mr_coordination_service;
 
 typedef struct mr_coordination_service_options {

@@ -19,6 +19,7 @@
 typedef struct mr_array mr_array;
 typedef struct mr_client mr_client;
 typedef struct mr_cluster mr_cluster;
+typedef struct mr_coordination mr_coordination;
 typedef struct mr_device mr_device;
 typedef struct mr_event mr_event;
 typedef struct mr_executable mr_executable;

@@ -13,6 +13,7 @@ static const field client_option_fields[] = {
     FIELD(mr_client_options, log_levels, TEXT),
     FIELD(mr_client_options, cache_directory, TEXT),
     FIELD(mr_client_options, cache_limit, SIZE),
+    FIELD(mr_client_options, coordination, HANDLE, .convert = as_coordination),
     LIST_FIELD(mr_client_options, backend_options, OPTION, backend_option_count),
     {0},
 };

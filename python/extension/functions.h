@@ -12,6 +12,7 @@ extern PyMethodDef event_functions[];
 extern PyMethodDef executable_functions[];
 extern PyMethodDef execution_functions[];
 extern PyMethodDef pjrt_functions[];
+extern PyMethodDef network_functions[];
 extern PyMethodDef pipeline_functions[];
 extern PyMethodDef profile_functions[];
 extern PyMethodDef program_functions[];

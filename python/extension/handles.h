@@ -5,20 +5,23 @@
 #include "support.h"
 
 // One row a kind: its name, its C type and its destructor.
-#define HANDLE_KINDS(X)                                        \
-  X(cancellation, mr_cancellation, mr_cancellation_destroy)    \
-  X(client, mr_client, mr_client_destroy)                      \
-  X(device, mr_device, (void))                                 \
-  X(event, mr_event, mr_event_release)                         \
-  X(executable, mr_executable, mr_executable_destroy)          \
-  X(execution, mr_execution, mr_execution_destroy)             \
-  X(memory, mr_memory, (void))                                 \
-  X(pipeline, mr_pipeline_config, mr_pipeline_config_destroy)  \
-  X(profile, mr_profile, mr_profile_destroy)                   \
-  X(profile_server, mr_profile_server, mr_profile_server_stop) \
-  X(program, mr_program, mr_program_destroy)                   \
-  X(sharding, mr_sharding, mr_sharding_release)                \
-  X(stream, mr_stream, mr_stream_destroy)                      \
+#define HANDLE_KINDS(X)                                             \
+  X(cancellation, mr_cancellation, mr_cancellation_destroy)         \
+  X(client, mr_client, mr_client_destroy)                           \
+  X(coordination, mr_coordination, mr_coordination_destroy)         \
+  X(device, mr_device, (void))                                      \
+  X(event, mr_event, mr_event_release)                              \
+  X(executable, mr_executable, mr_executable_destroy)               \
+  X(execution, mr_execution, mr_execution_destroy)                  \
+  X(memory, mr_memory, (void))                                      \
+  X(pipeline, mr_pipeline_config, mr_pipeline_config_destroy)       \
+  X(profile, mr_profile, mr_profile_destroy)                        \
+  X(profile_server, mr_profile_server, mr_profile_server_stop)      \
+  X(program, mr_program, mr_program_destroy)                        \
+  X(server, mr_server, mr_server_destroy)                           \
+  X(service, mr_coordination_service, mr_coordination_service_stop) \
+  X(sharding, mr_sharding, mr_sharding_release)                     \
+  X(stream, mr_stream, mr_stream_destroy)                           \
   X(tensor_file, mr_tensor_file, mr_tensor_file_destroy)
 
 // wrap_KIND takes the handle, even if it fails, and keeps `owner` alive, which may be NULL.

@@ -32,7 +32,7 @@ static bool fill(PyObject *module) {
   PyMethodDef *const tables[] = {
       own_functions,      transfer_functions,   client_functions,      dlpack_functions,
       event_functions,    executable_functions, tensor_file_functions, program_functions,
-      sharding_functions, pipeline_functions, differentiate_functions,   profile_functions,     execution_functions,
+      sharding_functions, pipeline_functions, network_functions, differentiate_functions,   profile_functions,     execution_functions,
       pjrt_functions,
   };
   for (size_t i = 0; i < Py_ARRAY_LENGTH(tables); i++) {

@@ -7,6 +7,7 @@ import numpy as _np
 from meshrun import _client, _core, _elements, _errors, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
+from meshrun._coordination import Coordination, CoordinationService
 from meshrun._decorator import jit
 from meshrun._differentiate import DerivativeRule, differentiate, grad
 from meshrun._errors import (
@@ -55,6 +56,7 @@ from meshrun._records import (
     Signature,
     Topology,
 )
+from meshrun._server import Server
 from meshrun._sharding import Mesh, Sharding
 from meshrun._tensor_files import load_tensors, save_tensors
 from meshrun._xla_sharding import XlaSharding
@@ -69,6 +71,8 @@ __all__ = [
     "CancelledError",
     "Client",
     "CompileOptions",
+    "Coordination",
+    "CoordinationService",
     "Cost",
     "Collective",
     "ExecuteOptions",
@@ -109,6 +113,7 @@ __all__ = [
     "ProfileServer",
     "Program",
     "ResourceExhaustedError",
+    "Server",
     "Shard",
     "Sharding",
     "Signature",

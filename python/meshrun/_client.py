@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from meshrun import _core
+from meshrun._coordination import Coordination
 from meshrun._errors import InvalidArgumentError, NotFoundError
 from meshrun._records import AllocatorStatistics, Topology, present
 
@@ -83,6 +84,7 @@ class Client:
         cache_limit: int | None = None,
         topology: Topology | None = None,
         backend_options: Settings | None = None,
+        coordination: Coordination | None = None,
     ) -> None:
         options = {
             "backend": backend,
@@ -93,6 +95,7 @@ class Client:
             "log_levels": log_levels,
             "cache_directory": os.fspath(cache_directory) if cache_directory else None,
             "cache_limit": cache_limit,
+            "coordination": coordination._handle if coordination else None,
             "backend_options": (backend_options or {}).items(),
         }
         handle = _core.client_create(options, asdict(topology) if topology else None)

@@ -42,6 +42,10 @@ static mr_status open_client(const backend *chosen, const char *argument,
                             "a client that spans a cluster has the cpu back end, and is neither "
                             "local nor compile-only");
   }
+  if (options->coordination && chosen->runner != &mr_pjrt_backend) {
+    return mr_status_create(MR_INVALID_ARGUMENT,
+                            "only a plugin takes a coordination client; CPUs span hosts under MPI");
+  }
   mr_cluster *automatic = NULL;
   if (may_span && !options->cluster) MR_TRY(mr_cluster_get_default(&automatic));
   if (automatic) options->cluster = automatic;

@@ -1,12 +1,13 @@
 // A process's connection to the coordination service.
-#include <stdatomic.h>
+#include "coordination/client.h"
+
 #include <string.h>
 
 #include "base/allocator.h"
 #include "base/clock.h"
 #include "coordination/protocol.h"
-#include "meshrun/coordination.h"
 #include "network/caller.h"
+#include "runtime/references.h"
 #include "runtime/types.h"
 
 enum { DEFAULT_CONNECT_SECONDS = 300, DEFAULT_SHUTDOWN_SECONDS = 60 };
@@ -14,6 +15,7 @@ enum { DEFAULT_CONNECT_SECONDS = 300, DEFAULT_SHUTDOWN_SECONDS = 60 };
 
 struct mr_coordination {
   mr_coordination_options options;  // Its texts are not kept.
+  atomic_int references;
   mr_coordination_service *service;
   mr_caller *caller;
   // Only the caller's thread writes these. `loss` is fixed before `lost_process` is set.
@@ -142,7 +144,7 @@ mr_status mr_coordination_connect(const mr_coordination_options *options,
   }
   mr_coordination *coordination = mr_allocate(whole.allocator, sizeof *coordination);
   if (!coordination) return mr_status_out_of_memory();
-  *coordination = (mr_coordination){whole, .lost_process = -1};
+  *coordination = (mr_coordination){whole, .references = 1, .lost_process = -1};
   mr_status status = join(coordination);
   if (status) mr_coordination_destroy(coordination);
   *out_coordination = status ? NULL : coordination;
@@ -155,8 +157,13 @@ mr_status mr_coordination_shut_down(mr_coordination *coordination) {
              seconds ? seconds : DEFAULT_SHUTDOWN_SECONDS);
 }
 
+mr_coordination *mr_coordination_retain(mr_coordination *coordination) {
+  mr_reference_add(&coordination->references);
+  return coordination;
+}
+
 void mr_coordination_destroy(mr_coordination *coordination) {
-  if (!coordination) return;
+  if (!coordination || !mr_reference_drop(&coordination->references)) return;
   mr_caller_close(coordination->caller);
   mr_coordination_service_stop(coordination->service);
   mr_status_destroy(coordination->loss);

@@ -142,32 +142,12 @@ static void destroy_handles(void *resource) {
   state->topology = NULL;
 }
 
-// Gives the options without `rendezvous`, which is meshrun's own.
-static mr_status arrange_meeting(mr_arena *arena, mr_option_list options,
-                                 PJRT_Client_Create_Args *request, mr_option_list *out_others) {
-  for (int i = 0; i < options.count; i++) {
-    const mr_option *option = &options.items[i];
-    if (strcmp(option->name, "rendezvous") != 0) {
-      MR_PUSH(arena, out_others, *option);
-    } else if (option->kind == MR_OPTION_TEXT && option->text) {
-      MR_TRY(mr_make_directories(arena, option->text, 0700));
-      mr_pjrt_set_rendezvous(request, mr_copy_optional_text(arena, option->text));
-    }
-  }
-  const mr_option *nodes = mr_find_option(options.items, (size_t)options.count, "num_nodes");
-  if (!nodes || nodes->integer <= 1 || request->kv_get_callback) return MR_OK;
-  return mr_status_create(
-      MR_INVALID_ARGUMENT,
-      "several nodes need the option rendezvous: an empty folder that all share");
-}
-
 static mr_status create_client(mr_client *client, mr_option_list options) {
   mr_pjrt_state *state = mr_pjrt_state_of(client);
   PJRT_Client_Create_Args request = MR_PJRT_ARGUMENTS(Client_Create);
-  mr_option_list others = {0};
-  MR_TRY(arrange_meeting(client->arena, options, &request, &others));
+  mr_pjrt_lend_store(state->store, &request);
   MR_TRY(
-      mr_pjrt_named_values(client->arena, others, &request.create_options, &request.num_options));
+      mr_pjrt_named_values(client->arena, options, &request.create_options, &request.num_options));
   MR_TRY(MR_PJRT_CALL(state->api, Client_Create, &request));
   state->client = request.client;
   return MR_OK;
@@ -262,6 +242,8 @@ mr_status mr_pjrt_open(mr_client *client, const char *argument, const mr_client_
   MR_TRY(mr_pjrt_open_plugin(path, &api));
   add_attribute(client, "plugin", mr_copy_optional_text(client->arena, path));
   MR_TRY(start(client, api, options));
+  MR_TRY(mr_pjrt_open_store(client->arena, options->coordination, &settings,
+                            &mr_pjrt_state_of(client)->store));
   mr_arena_defer(client->arena, destroy_handles, client->state);
 
   const mr_topology *topology = options->topology;

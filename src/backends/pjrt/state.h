@@ -12,6 +12,7 @@
 typedef struct mr_pjrt_state {
   const PJRT_Api *api;
   PJRT_Client *client;                 // NULL where `topology` is not.
+  struct mr_pjrt_store *store;         // Of a job with several processes, or NULL.
   PJRT_TopologyDescription *topology;  // Of machines that are not here.
   mr_stablehlo_version version;        // The newest that the plugin reads.
   // Code is reused only by a plugin of the same build, and a CPU's only on the same kind of CPU.

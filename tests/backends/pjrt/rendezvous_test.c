@@ -26,8 +26,17 @@ static void *put_later(void *unused) {
       .callback_error = &make_error, .user_arg = store.kv_put_user_arg));
 }
 
-static void test_a_value_is_awaited(void) {
-  mr_pjrt_set_rendezvous(&store, api_directory());
+static mr_option_list open_store(mr_coordination *coordination, const char *text) {
+  mr_option_list settings = {0};
+  const char *name = NULL;
+  mr_pjrt_store *opened = NULL;
+  api_ok(mr_split_backend_argument(api_arena(), text, &(mr_client_options){0}, &name, &settings));
+  api_ok(mr_pjrt_open_store(api_arena(), coordination, &settings, &opened));
+  mr_pjrt_lend_store(opened, &store);
+  return settings;
+}
+
+static void expect_a_value_to_be_awaited(void) {
   PJRT_KeyValueTryGetCallback_Args peek =
       MR_PJRT_ARGUMENTS(KeyValueTryGetCallback, .key = "cuda/1", .key_size = 6,
                         .callback_error = &make_error, .user_arg = store.kv_try_get_user_arg);
@@ -52,6 +61,29 @@ static void test_a_value_is_awaited(void) {
   peek.value_deleter_callback(peek.value);
 }
 
+static void test_a_folder_is_a_store(void) {
+  const char *text = mr_arena_format(api_arena(), "cuda,rendezvous=%s", api_directory());
+  assert_int_equal(open_store(NULL, text).count, 0);
+  expect_a_value_to_be_awaited();
+}
+
+static void test_each_client_of_a_job_has_keys_of_its_own(void) {
+  mr_coordination_service_options service = {sizeof service};
+  mr_coordination_options options = {sizeof options,
+                                     mr_arena_format(api_arena(), "ipc://%s/job", api_directory()),
+                                     "secret", .process_count = 1, .service = &service};
+  mr_coordination *job = NULL;
+  api_ok(mr_coordination_connect(&options, &job));
+  for (int i = 0; i < 2; i++) {
+    mr_option_list settings = open_store(job, "cuda");
+    assert_int_equal(settings.count, 2);
+    assert_string_equal(settings.items[1].name, "num_nodes");
+    assert_int_equal(settings.items[1].integer, 1);
+    expect_a_value_to_be_awaited();
+  }
+  mr_coordination_destroy(job);
+}
+
 static void test_several_nodes_need_a_folder(void) {
   mr_client *client = NULL;
   mr_client_options options = {sizeof options, "pjrt:cpu,node_id=0,num_nodes=2"};
@@ -64,7 +96,8 @@ static void test_several_nodes_need_a_folder(void) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      api_test(test_a_value_is_awaited),
+      api_test(test_a_folder_is_a_store),
+      api_test(test_each_client_of_a_job_has_keys_of_its_own),
       api_test(test_several_nodes_need_a_folder),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
