@@ -16,5 +16,5 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # These are opened at run time, so no tool finds them.
 execute_process(COMMAND ${LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version)
 string(REGEX MATCH "^[0-9]+" llvm_version "${llvm_version}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm${llvm_version}, libopenblas0-pthread")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm${llvm_version}, libnng1, libopenblas0-pthread")
 include(CPack)

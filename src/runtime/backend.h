@@ -11,11 +11,13 @@
 #include "base/thread_pool.h"
 #include "meshrun/client.h"
 #include "meshrun/device.h"
+#include "meshrun/sharding.h"
 #include "runtime/plan.h"
 #include "runtime/transport.h"
 
 typedef struct mr_buffer mr_buffer;
 struct mr_launch;
+struct mr_sharded_data;
 
 // One call of one program.
 typedef struct mr_run {
@@ -57,6 +59,9 @@ typedef struct mr_backend_vtable {
   mr_status (*allocate)(mr_buffer *buffer);
   // Optional. Uses `data` in place and returns true, or returns false to have it copied.
   bool (*borrow)(mr_buffer *buffer, const void *data);
+  // Optional. Does mr_fill_shard, which otherwise goes through the host.
+  mr_status (*fill_shard)(const struct mr_sharded_data *source, const mr_sharding *sharding,
+                          int position, mr_buffer *target);
 
   mr_status (*download)(mr_buffer *buffer, void *out_data);
   // Called for each buffer that has storage, borrowed or not.

@@ -281,6 +281,9 @@ mr_status mr_fill_shard(const mr_sharded_data *source, const mr_sharding *shardi
   window place = {NULL, target->type, box_at(sharding, source->type, position)};
   mr_buffer *twin = find_twin(source, &wanted, &place.held, target->type);
   if (twin) return mr_traced_copy(target, twin);
+  if (client->backend->fill_shard) {
+    return client->backend->fill_shard(source, sharding, position, target);
+  }
   MR_TRY(open_target(target, wanted.term_count > 0, &place));
   return close_target(target, &place, gather(client->allocator, source, wanted, &place));
 }

@@ -3,7 +3,7 @@
 #include "backends/remote/calls.h"
 #include "backends/remote/compile.h"
 #include "backends/remote/connection.h"
-#include "runtime/buffer.h"
+#include "runtime/reshard.h"
 
 static mr_status open_client(mr_client *client, const char *argument,
                              const mr_client_options *options) {
@@ -29,6 +29,36 @@ static mr_status upload(mr_buffer *buffer, const void *data) {
 static mr_status copy(mr_buffer *buffer, mr_buffer *source) {
   mr_remote_request request = {MR_REMOTE_COPY, .source = mr_remote_id(source->handle)};
   return make_shard(buffer, request, (mr_bytes){0});
+}
+
+typedef struct filling {
+  const mr_sharded_data *source;
+  const mr_sharding *sharding;
+  int position;
+  mr_buffer *target;
+  mr_arena *arena;
+} filling;
+
+static mr_status fill_guarded(void *state) {
+  const filling *work = state;
+  const mr_sharded_data *source = work->source;
+  int count = mr_mesh_size(source->sharding->mesh);
+  mr_ids shards = {MR_NEW_ARRAY(work->arena, int64_t, count), count};
+  for (int i = 0; i < count; i++) shards.items[i] = mr_remote_id(source->buffers[i]->handle);
+  mr_remote_request request = {
+      MR_REMOTE_FILL, .type = source->type,
+      .filling = {shards, mr_sharding_text(work->arena, source->sharding, MR_MESH_INLINE),
+                  mr_sharding_text(work->arena, work->sharding, MR_MESH_INLINE), work->position}};
+  return make_shard(work->target, request, (mr_bytes){0});
+}
+
+static mr_status fill_shard(const mr_sharded_data *source, const mr_sharding *sharding,
+                            int position, mr_buffer *target) {
+  filling work = {source, sharding, position, target,
+                  mr_arena_create(mr_buffer_client(target)->allocator)};
+  mr_status status = work.arena ? mr_guard(fill_guarded, &work) : mr_status_out_of_memory();
+  mr_arena_destroy(work.arena);
+  return status;
 }
 
 static mr_status download(mr_buffer *buffer, void *out_data) {
@@ -71,6 +101,7 @@ const mr_backend_vtable mr_remote_backend = {
     .open = open_client,
     .upload = upload,
     .copy = copy,
+    .fill_shard = fill_shard,
     .download = download,
     .free = free_buffer,
     .address = refuse_address,

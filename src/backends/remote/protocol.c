@@ -21,6 +21,13 @@ void mr_archive_recipes(mr_archive *archive, void *recipes) {
   for (int i = 0; i < list->count; i++) mr_archive_record(archive, recipe_fields, &list->items[i]);
 }
 
+static void archive_filling(mr_archive *archive, mr_remote_filling *filling) {
+  archive_ids(archive, &filling->shards);
+  mr_archive_text(archive, &filling->source);
+  mr_archive_text(archive, &filling->target);
+  mr_archive_int(archive, &filling->position);
+}
+
 static void archive_call(mr_archive *archive, mr_remote_call *call) {
   archive_ids(archive, &call->arguments);
   archive_ids(archive, &call->results);
@@ -45,6 +52,10 @@ void mr_archive_remote_request(mr_archive *archive, void *request) {
       break;
     case MR_REMOTE_COPY:
       mr_archive_integer(archive, &fields->source);
+      break;
+    case MR_REMOTE_FILL:
+      mr_archive_array_type(archive, &fields->type);
+      archive_filling(archive, &fields->filling);
       break;
     case MR_REMOTE_COMPILE:
       mr_archive_text(archive, &fields->key);

@@ -20,6 +20,7 @@ typedef enum mr_remote_kind {
   MR_REMOTE_OPEN = MR_FRAME_FIRST_OWN,  // wishes: mr_remote_description. It comes first.
   MR_REMOTE_UPLOAD,                     // id, memory, type, and the payload or else zeros
   MR_REMOTE_COPY,                       // id, memory, source
+  MR_REMOTE_FILL,                       // id, memory, type, filling
   MR_REMOTE_DOWNLOAD,                   // id: the payload
   MR_REMOTE_STATISTICS,                 // memory: mr_allocator_statistics
   MR_REMOTE_TRIM,                       // memory
@@ -57,6 +58,14 @@ typedef struct mr_recipes {
   int count;
 } mr_recipes;
 
+// The arguments of mr_fill_shard. The shardings are in Shardy's text, with their meshes inline.
+typedef struct mr_remote_filling {
+  mr_ids shards;
+  const char *source;
+  const char *target;
+  int position;
+} mr_remote_filling;
+
 typedef struct mr_remote_call {
   // For each argument or result, the shard on each device of its mesh. A negative id gives the
   // argument up, so that the call may overwrite it. A result whose id is 0 is not wanted.
@@ -75,6 +84,7 @@ typedef struct mr_remote_request {
   int memory;  // Counted through the description.
   mr_array_type type;
   int64_t source;
+  mr_remote_filling filling;
   const char *key;  // The client's fingerprint of the executable.
   mr_recipe recipe;
   mr_bytes bound;  // A record of mr_recipes, or nothing.

@@ -133,6 +133,12 @@ static void requests_are_checked_against_what_the_client_holds(void) {
   assert_ok(ask(caller, (mr_remote_request){MR_REMOTE_UPLOAD, .id = 2, .type = VECTOR_TYPE(4)}));
   assert_ok(ask(caller, (mr_remote_request){MR_REMOTE_UPLOAD, .id = 3, .type = VECTOR_TYPE(1)}));
   assert_error(ask(caller, (mr_remote_request){MR_REMOTE_TRIM, .memory = 3}), "no such memory");
+  const char *halves = "<mesh<[\"x\"=2]>, [{\"x\"}]>";
+  mr_remote_request filling = {MR_REMOTE_FILL, .id = 4, .type = VECTOR_TYPE(8),
+                               .filling = {{(int64_t[]){2, 3}, 2}, halves, halves, 2}};
+  assert_error(ask(caller, filling), "do not fit");
+  filling.filling.shards.items[1] = 2;
+  assert_error(ask(caller, filling), "no such position");
   assert_error(run(caller, 2, 2, 1), "wrong number of shards");
   assert_error(run(caller, 2, 1, 2), "no such array");
   assert_error(run(caller, 2, 3, 2), "expected f32[4], got f32[1]");

@@ -2,6 +2,8 @@
 #include "backends/remote/server/session.h"
 #include "base/allocator.h"
 #include "runtime/array.h"
+#include "runtime/reshard.h"
+#include "runtime/types.h"
 
 static void release_buffer(void *buffer) {
   mr_buffer_release(buffer);
@@ -70,6 +72,47 @@ mr_status mr_serve_copy(mr_order *order) {
   MR_TRY(find_computed(order, order->request.source, &source));
   MR_TRY(create_buffer(order, source->type, &buffer));
   MR_TRY(order->session->client->backend->copy(buffer, source));
+  return keep(order, buffer);
+}
+
+static mr_status read_sharding(const mr_order *order, const char *text,
+                               const mr_sharding **out_sharding, mr_array_type *out_shard_type) {
+  mr_array_type whole = order->request.type;
+  MR_TRY(mr_array_type_check(whole));
+  MR_TRY(mr_sharding_parse(order->arena, (mr_meshes){0}, text, out_sharding));
+  MR_TRY(mr_sharding_check(*out_sharding, (mr_integers){whole.dimensions, whole.rank}));
+  int64_t *dimensions = MR_NEW_ARRAY(order->arena, int64_t, whole.rank);
+  *out_shard_type = mr_shard_array_type(*out_sharding, whole, dimensions);
+  return MR_OK;
+}
+
+static mr_status find_shards(const mr_order *order, mr_sharded_data *out_source) {
+  mr_ids ids = order->request.filling.shards;
+  mr_buffer **buffers = MR_NEW_ARRAY(order->arena, mr_buffer *, ids.count);
+  *out_source = (mr_sharded_data){order->request.type, .buffers = buffers};
+  mr_array_type type;
+  MR_TRY(read_sharding(order, order->request.filling.source, &out_source->sharding, &type));
+  bool fits = ids.count == mr_mesh_size(out_source->sharding->mesh);
+  for (int i = 0; fits && i < ids.count; i++) {
+    MR_TRY(find_computed(order, ids.items[i], &buffers[i]));
+    fits = mr_same_array_type(buffers[i]->type, type);
+  }
+  return fits ? MR_OK : mr_status_create(MR_INVALID_ARGUMENT, "the shards do not fit the sharding");
+}
+
+mr_status mr_serve_fill(mr_order *order) {
+  const mr_remote_filling *filling = &order->request.filling;
+  mr_sharded_data source;
+  const mr_sharding *sharding = NULL;
+  mr_array_type type;
+  MR_TRY(find_shards(order, &source));
+  MR_TRY(read_sharding(order, filling->target, &sharding, &type));
+  if (filling->position < 0 || filling->position >= mr_mesh_size(sharding->mesh)) {
+    return mr_status_create(MR_INVALID_ARGUMENT, "the sharding has no such position");
+  }
+  mr_buffer *buffer = NULL;
+  MR_TRY(create_buffer(order, type, &buffer));
+  MR_TRY(mr_fill_shard(&source, sharding, filling->position, buffer));
   return keep(order, buffer);
 }
 

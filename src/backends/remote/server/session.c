@@ -10,6 +10,7 @@ static mr_status handle(void *state) {
       [MR_REMOTE_OPEN] = mr_serve_open,
       [MR_REMOTE_UPLOAD] = mr_serve_upload,
       [MR_REMOTE_COPY] = mr_serve_copy,
+      [MR_REMOTE_FILL] = mr_serve_fill,
       [MR_REMOTE_DOWNLOAD] = mr_serve_download,
       [MR_REMOTE_STATISTICS] = mr_serve_statistics,
       [MR_REMOTE_TRIM] = mr_serve_trim,

@@ -61,6 +61,7 @@ mr_status mr_session_find_memory(const mr_session *session, int index, mr_memory
 // arrays.c
 mr_status mr_serve_upload(mr_order *order);
 mr_status mr_serve_copy(mr_order *order);
+mr_status mr_serve_fill(mr_order *order);
 mr_status mr_serve_download(mr_order *order);
 
 // programs.c
