@@ -7,7 +7,7 @@
 
 #include "literal.h"
 
-typedef enum flag_kind { SWITCH, TEXT, COUNT, AMOUNT, SIZE } flag_kind;
+typedef enum flag_kind { SWITCH, TEXT, WORDS, COUNT, AMOUNT, SIZE } flag_kind;
 
 typedef struct flag {
   const char *name;
@@ -54,6 +54,12 @@ static const flag flags[] = {
     {"--entry", "NAME", TEXT, AT(entry), "use this function in place of main"},
     {"--platform", "NAME", TEXT, AT(platform), "read an export as for cpu, cuda, rocm or tpu"},
     {"--keep-subnormals", "", SWITCH, AT(keeps_subnormals), "do not flush subnormals to zero"},
+    {"--load", "LIB", WORDS, AT(libraries), "load custom calls; LIB:NAME=SYMBOL,... renames them"},
+    {"--llvm-ir", "FILE", WORDS, AT(llvm_files),
+     "link in LLVM IR, whose functions serve custom calls"},
+    {"--llvm-option", "OPTION", WORDS, AT(llvm_options), "pass one of LLVM's own options"},
+    {"--infeed", "FILE", TEXT, AT(infeed), "queue the tensors in FILE for the program's infeed"},
+    {"--outfeed", "FILE", TEXT, AT(outfeed), "write the program's outfeed to FILE"},
     {"--dump", "DIR", TEXT, AT(dump), "write the compiler's stages into DIR"},
     {"--no-cache", "", SWITCH, AT(skips_cache), "do not use the compile cache"},
     {"--listen", "URL", TEXT, AT(listen),
@@ -123,6 +129,13 @@ static mr_status store(const flag *option, const char *value, command_line *line
   if (!value || !*value) return BAD_INPUT("%s needs a value: %s", option->name, option->value_name);
   if (option->kind == TEXT) {
     *(const char **)field = value;
+    return MR_OK;
+  }
+  if (option->kind == WORDS) {
+    word_list *list = field;
+    list->items =
+        (const char **)reallocate((void *)list->items, (size_t)list->count + 1, sizeof value);
+    list->items[list->count++] = value;
     return MR_OK;
   }
   if (option->kind != COUNT) return read_number(option, value, field);

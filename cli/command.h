@@ -6,6 +6,12 @@
 
 #include "support.h"
 
+// The values of a flag that may be repeated.
+typedef struct word_list {
+  const char **items;
+  int count;
+} word_list;
+
 // What a flag does not set is zero.
 typedef struct command_line {
   const char **operands;
@@ -41,6 +47,12 @@ typedef struct command_line {
   const char *host_trace;
   const char *device_trace;
   int event_limit;
+  word_list libraries;
+  word_list llvm_options;
+  word_list llvm_files;
+  mr_llvm_module *llvm_modules;  // What those files hold.
+  const char *infeed;
+  const char *outfeed;
 
   const char *output;
   const char *expect;
@@ -76,8 +88,10 @@ typedef struct command {
 } command;
 
 // Flags that go together.
-#define CLIENT_FLAGS "--backend --threads --devices --memory-limit "
-#define COMPILE_FLAGS "--entry --platform --shapes --pipeline --dump --no-cache --keep-subnormals "
+#define CLIENT_FLAGS "--load --backend --threads --devices --memory-limit "
+#define COMPILE_FLAGS                                                                 \
+  "--llvm-ir --llvm-option --entry --platform --shapes --pipeline --dump --no-cache " \
+  "--keep-subnormals "
 
 // `arguments` follow the command's name. The caller frees the operands, whatever the status.
 mr_status parse_command_line(const command *chosen, int count, char **arguments,

@@ -4,14 +4,15 @@
 #include <string.h>
 
 #include "command.h"
+#include "extensions.h"
 #include "ranks.h"
 #include "terminal.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
-static const command *const commands[] = {&run_command,     &bench_command,  &compile_command,
-                                          &inspect_command, &check_command,  &opt_command, &grad_command,
-                                          &profile_command, &devices_command, &serve_command};
+static const command *const commands[] = {
+    &run_command, &bench_command, &compile_command, &inspect_command, &check_command,
+    &opt_command, &grad_command,  &profile_command, &devices_command, &serve_command};
 
 static void print_help(FILE *stream) {
   fputs(
@@ -81,8 +82,10 @@ static mr_status dispatch(int count, char **arguments) {
   if (line.wants_help) {
     print_command_help(chosen);
   } else if (!status) {
-    status = run_on_ranks(chosen, &line);
+    status = load_extensions(&line);
+    if (!status) status = run_on_ranks(chosen, &line);
   }
+  free_extensions(&line);
   free((void *)line.operands);
   return status;
 }

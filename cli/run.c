@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "feeds.h"
 #include "ranks.h"
 #include "results.h"
 #include "session.h"
@@ -47,6 +48,26 @@ static mr_status execute(const session *work, outcome *results) {
   return MR_OK;
 }
 
+static mr_status save_outfeed(mr_client *client, const char *path) {
+  outfeed feed = {0};
+  const command_line alone = {0};  // The other ranks have outfeeds of their own.
+  mr_status status = drain_outfeeds(client, &feed);
+  mr_host_tensor *tensors = allocate((size_t)feed.count + 1, sizeof *tensors);
+  for (int i = 0; !status && i < feed.count; i++)
+    status = download(&alone, feed.arrays[i], NULL, &tensors[i]);
+  if (!status) {
+    status =
+        mr_tensor_file_write(NULL, path, MR_TENSOR_FORMAT_UNKNOWN, tensors, (size_t)feed.count);
+  }
+  for (int i = 0; i < feed.count; i++) {
+    mr_array_destroy(feed.arrays[i]);
+    free((void *)tensors[i].data);
+  }
+  free((void *)feed.arrays);
+  free(tensors);
+  return status;
+}
+
 static mr_status run_and_report(session *work, outcome *results) {
   const command_line *line = work->line;
   bool compares = line->expect && is_first_rank(line);
@@ -59,6 +80,7 @@ static mr_status run_and_report(session *work, outcome *results) {
   TRY(as_failure(execute(work, results)));
   hide_progress();
   if (!is_first_rank(line)) return MR_OK;
+  if (line->outfeed) TRY(save_outfeed(work->client, line->outfeed));
   size_t count = (size_t)results->count;
   if (line->output) {
     TRY(mr_tensor_file_write(NULL, line->output, MR_TENSOR_FORMAT_UNKNOWN, results->tensors,
@@ -95,7 +117,8 @@ const command run_command = {
     "PROGRAM [INPUTS...] [-o OUT.npz] [--expect FILE.npz] [--profile FILE]",
     1,
     INT_MAX,
-    "-o --expect --tolerance --timeout --ignore-extra " PROFILE_FLAGS COMPILE_FLAGS CLIENT_FLAGS,
+    "-o --expect --infeed --outfeed --tolerance --timeout --ignore-extra " PROFILE_FLAGS
+        COMPILE_FLAGS CLIENT_FLAGS,
     "Run a program, and print, save or check its results",
     "INPUTS are .npy, .npz and .safetensors files, or literals: 2.5, true, '[[1,2],[3,4]]',\n"
     "zeros, ones or random. Entries named arr_0, arr_1, ... are positional; others bind by\n"

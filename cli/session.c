@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "feeds.h"
 #include "program_file.h"
 #include "ranks.h"
 #include "terminal.h"
@@ -23,7 +24,8 @@ static mr_status read_bytes(session *work, const char *name, const char *data, s
                             bool wants_source) {
   const command_line *line = work->line;
   bool changes_code = line->entry || line->shapes || line->keeps_subnormals || line->dump ||
-                      line->target || line->cpu || line->pipeline;
+                      line->target || line->cpu || line->pipeline || line->llvm_files.count ||
+                      line->llvm_options.count;
   if (mr_executable_format_version(data, size) && !wants_source && !changes_code) {
     TRY(mr_status_add_context(mr_executable_deserialize(NULL, data, size, NULL, &work->saved), "%s",
                               name));
@@ -118,6 +120,8 @@ mr_compile_options compile_options(const command_line *line, mr_option *out_over
   return (mr_compile_options){.size = sizeof(mr_compile_options),
                               .shapes = line->shapes,
                               .dump_directory = line->dump,
+                              .llvm_modules = line->llvm_modules,
+                              .llvm_module_count = (size_t)line->llvm_files.count,
                               .overrides = out_override,
                               .override_count = line->keeps_subnormals};
 }
@@ -132,6 +136,10 @@ mr_status make_executable(session *work, const mr_array_type *types) {
     mr_option override;
     mr_compile_options options = compile_options(work->line, &override);
     options.pipeline = pipeline_of(work);
+    if (work->earlier && !options.llvm_module_count) {
+      options.llvm_modules = mr_executable_compile_options(work->earlier)->llvm_modules;
+      options.llvm_module_count = mr_executable_compile_options(work->earlier)->llvm_module_count;
+    }
     options.argument_types = types;
     options.argument_type_count = types ? (size_t)work->signature->argument_count : 0;
     show_progress("compiling %s", work->line->operands[0]);
@@ -173,6 +181,7 @@ static mr_status prepare_own_part(session *work, bool is_benchmark) {
   TRY(start_profiling(work->line, &work->profiling));
   TRY(read_program(work, false));
   TRY(open_client(work, false));
+  TRY(fill_infeeds(work->client, work->line->infeed));
   TRY(bind_inputs(&work->inputs, work->line, work->signature, is_benchmark));
   if (is_benchmark && (work->program || work->signature->is_symbolic)) {
     TRY(mr_client_prepare_compiler(work->client));

@@ -3,7 +3,7 @@
 function(meshrun_add_objects target)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  list(FILTER sources EXCLUDE REGEX "src/(api/runtime_only|cluster/mpi)/")
+  list(FILTER sources EXCLUDE REGEX "src/(api/runtime_only|cluster/mpi|runtime/calls/shim)/")
   add_library(${target} OBJECT ${sources})
   target_include_directories(${target} PUBLIC include src)
   target_link_libraries(${target} PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
@@ -39,6 +39,19 @@ if(MESHRUN_FUZZ OR MESHRUN_SANITIZE STREQUAL thread)
   list(FILTER vector_kernels INCLUDE REGEX "/vectors?/")
   set_property(SOURCE ${vector_kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -O0)
 endif()
+
+# XLA's symbols for libraries of custom calls, as a library that the runtime carries inside.
+add_library(meshrun_xla_symbols MODULE src/runtime/calls/shim/xla_symbols.c)
+target_include_directories(meshrun_xla_symbols PRIVATE include src)
+set(bare -fno-sanitize=all -fno-stack-protector)
+target_compile_options(meshrun_xla_symbols PRIVATE ${bare})
+target_link_options(meshrun_xla_symbols PRIVATE ${bare} -nostdlib -s -Wl,-z,noseparate-code)
+set(shim_folder ${CMAKE_CURRENT_BINARY_DIR}/shim)
+set_target_properties(meshrun_xla_symbols PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${shim_folder})
+set(shim ${shim_folder}/libmeshrun_xla_symbols.so)
+set_source_files_properties(src/runtime/calls/library.c PROPERTIES OBJECT_DEPENDS ${shim}
+                            COMPILE_DEFINITIONS MR_SHIM_PATH="${shim}")
+add_dependencies(meshrun_runtime_objects meshrun_xla_symbols)
 
 add_library(meshrun_rt SHARED src/api/runtime_only/client.c)
 add_library(meshrun_rt_static STATIC src/api/runtime_only/client.c)

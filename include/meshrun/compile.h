@@ -6,6 +6,13 @@
 
 typedef enum mr_partitioner { MR_PARTITIONER_SHARDY, MR_PARTITIONER_GSPMD } mr_partitioner;
 
+// LLVM IR as text or bitcode, such as `clang -emit-llvm` writes.
+typedef struct mr_llvm_module {
+  const char *name;  // For messages. Or NULL.
+  const void *data;
+  size_t size;
+} mr_llvm_module;
+
 typedef struct mr_compile_options {
   size_t size;
   // The devices in order, a replica's partitions together. By default the client's first ones.
@@ -42,6 +49,10 @@ typedef struct mr_compile_options {
   size_t scoped_override_count;
   const struct mr_binding *bindings;  // When they are read back, their executables are NULL.
   size_t binding_count;
+  // On the CPU, their functions serve the custom calls and callbacks of the same names, and become
+  // a part of the executable. docs/extending.md has the signatures.
+  const mr_llvm_module *llvm_modules;
+  size_t llvm_module_count;
 } mr_compile_options;
 
 // Blocks. A program with symbolic shapes is compiled at the first call with each shape, unless
@@ -52,6 +63,10 @@ MR_API mr_status mr_compile(mr_client *client, const mr_program *program,
 // Reads a program and compiles it. A saved executable is loaded as it is.
 MR_API mr_status mr_compile_file(mr_client *client, const char *path,
                                  const mr_compile_options *options, mr_executable **out_executable);
+
+// Passes one of LLVM's own options, such as "-inline-threshold=500". It holds for the whole
+// process from then on, and no other thread may be compiling meanwhile.
+MR_API mr_status mr_set_llvm_option(const char *option);
 
 // Opens the libraries that compiling needs, which the first compile would otherwise do.
 MR_API mr_status mr_client_prepare_compiler(mr_client *client);

@@ -2,7 +2,7 @@
 #ifndef MESHRUN_EXECUTE_H
 #define MESHRUN_EXECUTE_H
 
-#include "meshrun/types.h"
+#include "meshrun/custom_call.h"
 
 // Calls on one stream run in order, and calls on different streams side by side.
 typedef struct mr_stream mr_stream;
@@ -40,6 +40,9 @@ typedef struct mr_execute_options {
   // Comes back from mr_event_error_context. It is released exactly once, however the call ends.
   void *context;
   mr_release_function release_context;
+  // Serves each `send` to the host and `recv` from it, in place of the feeds (feed.h).
+  mr_call_function host_transfer;
+  void *host_transfer_state;
 } mr_execute_options;
 
 // Makes `result_count` new arrays, and consumes the donated arguments. A call that is refused

@@ -16,17 +16,34 @@ static PyObject *deliver(mr_executable *executable, PyObject *keep) {
   return executable ? wrap_executable(executable, NULL) : NULL;
 }
 
+// From a tuple of pairs of a name and bytes, which must outlive the options.
+static bool read_llvm_modules(PyObject *pairs, PyObject *keep, mr_compile_options *options) {
+  size_t count = (size_t)PyTuple_Size(pairs);
+  mr_llvm_module *modules = allocate_kept(keep, count * sizeof *modules);
+  options->llvm_modules = modules;
+  options->llvm_module_count = count;
+  for (size_t i = 0; modules && i < count; i++) {
+    PyObject *pair = PyTuple_GetItem(pairs, (Py_ssize_t)i);
+    if (!PyArg_Parse(pair, "(sy#)", &modules[i].name, &modules[i].data, &modules[i].size))
+      return false;
+  }
+  return modules != NULL;
+}
+
 static PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
   mr_client *client = NULL;
   mr_program *program = NULL;
   PyObject *given = NULL;
-  if (!PyArg_ParseTuple(arguments, "O&O&O", as_client, &client, as_program, &program, &given)) {
+  PyObject *modules = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O&OO!", as_client, &client, as_program, &program, &given,
+                        &PyTuple_Type, &modules)) {
     return NULL;
   }
   mr_compile_options options = {sizeof options};
   mr_executable *executable = NULL;
   PyObject *keep = PyList_New(0);
   bool is_done = keep && read_record(compile_option_fields, given, keep, &options) &&
+                 read_llvm_modules(modules, keep, &options) &&
                  SUCCEEDED_WITHOUT_GIL(mr_compile(client, program, &options, &executable));
   return deliver(is_done ? executable : NULL, keep);
 }

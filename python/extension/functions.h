@@ -5,6 +5,7 @@
 #include "support.h"
 
 extern PyMethodDef transfer_functions[];
+extern PyMethodDef call_functions[];
 extern PyMethodDef client_functions[];
 extern PyMethodDef differentiate_functions[];
 extern PyMethodDef dlpack_functions[];

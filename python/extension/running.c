@@ -1,5 +1,7 @@
 #include "running.h"
 
+#include <string.h>
+
 #include "deferred.h"
 #include "handles.h"
 #include "interrupts.h"
@@ -71,6 +73,11 @@ static mr_status execute_until_interrupt(const run *call, bool *out_was_interrup
   return status;
 }
 
+static bool calls_out(const mr_executable *executable) {
+  const char *text = mr_executable_text(executable);
+  return !text || strstr(text, "mr_user_") || strstr(text, "custom_call");
+}
+
 // A program's own handler may choose to go on, and the call then starts again. One that cannot be
 // repeated is not interrupted for such a handler.
 static bool run_interruptibly(const run *call) {
@@ -80,6 +87,7 @@ static bool run_interruptibly(const run *call) {
     bool was_interrupted = false;
     mr_status status = execute_until_interrupt(call, &was_interrupted);
     if (!status || !was_interrupted) return succeeded(status);
+    is_repeatable &= !calls_out(call->executable);
     if (!is_repeatable && PyErr_CheckSignals() == 0) return succeeded(status);
     mr_status_destroy(status);
     if (PyErr_Occurred()) break;

@@ -2,7 +2,7 @@
 // classes in python/meshrun; only arrays and calls, where time counts, are whole in C.
 //
 // Unless it says otherwise, a function here needs the GIL, and one that returns NULL or false has
-// set an exception. No thread of the library ever takes the GIL: see deferred.h.
+// set an exception. A thread of the library takes the GIL only for a callback: see deferred.h.
 #ifndef MESHRUN_PYTHON_SUPPORT_H
 #define MESHRUN_PYTHON_SUPPORT_H
 

@@ -6,8 +6,15 @@ import numpy as _np
 
 from meshrun import _client, _core, _elements, _errors, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
+from meshrun._callbacks import callback, register_callback
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
 from meshrun._coordination import Coordination, CoordinationService
+from meshrun._custom_calls import (
+    load_library,
+    register_custom_call,
+    register_ffi_type,
+    set_llvm_option,
+)
 from meshrun._decorator import jit
 from meshrun._differentiate import DerivativeRule, differentiate, grad
 from meshrun._errors import (
@@ -70,20 +77,11 @@ __all__ = [
     "Cancellation",
     "CancelledError",
     "Client",
+    "Collective",
     "CompileOptions",
     "Coordination",
     "CoordinationService",
     "Cost",
-    "Collective",
-    "ExecuteOptions",
-    "Execution",
-    "FragmentProgram",
-    "GatheredOp",
-    "Listing",
-    "Port",
-    "XlaSharding",
-    "format_version",
-    "pjrt",
     "DataLossError",
     "DeadlineExceededError",
     "DerivativeRule",
@@ -91,10 +89,15 @@ __all__ = [
     "Error",
     "Event",
     "Executable",
+    "ExecuteOptions",
+    "Execution",
     "FailedPreconditionError",
     "Fragment",
+    "FragmentProgram",
+    "GatheredOp",
     "InternalError",
     "InvalidArgumentError",
+    "Listing",
     "Memory",
     "MemoryStatistics",
     "Mesh",
@@ -107,6 +110,7 @@ __all__ = [
     "Plan",
     "PlannedFragment",
     "PlannedMesh",
+    "Port",
     "Profile",
     "ProfileEvent",
     "ProfileLine",
@@ -123,8 +127,10 @@ __all__ = [
     "UnavailableError",
     "UnimplementedError",
     "Verdict",
+    "XlaSharding",
     "activity",
     "assemble",
+    "callback",
     "capture_profile",
     "check",
     "command_path",
@@ -132,18 +138,25 @@ __all__ = [
     "default_client",
     "device_put",
     "differentiate",
+    "format_version",
     "from_dlpack",
     "grad",
     "include_directory",
     "jit",
     "library_directory",
     "load",
+    "load_library",
     "load_profile",
     "load_tensors",
     "passes",
+    "pjrt",
     "profile",
+    "register_callback",
+    "register_custom_call",
+    "register_ffi_type",
     "save_tensors",
     "set_default_client",
+    "set_llvm_option",
     "zeros",
 ]
 __version__ = _core.version

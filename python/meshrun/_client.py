@@ -1,16 +1,26 @@
 """Clients, with their devices, memories and streams."""
 
 import logging
+import math
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from meshrun import _core
 from meshrun._coordination import Coordination
-from meshrun._errors import InvalidArgumentError, NotFoundError
+from meshrun._elements import element_of
+from meshrun._errors import DeadlineExceededError, InvalidArgumentError, NotFoundError
 from meshrun._records import AllocatorStatistics, Topology, present
 
+if TYPE_CHECKING:
+    from meshrun._array import Array
+
+SIGNAL_POLL_SECONDS = 0.05
 Path = str | os.PathLike[str]
 Settings = Mapping[str, str | bool | int | float]
 LogLevel = Literal["off", "error", "warning", "info", "debug"]
@@ -59,6 +69,31 @@ class Device:
                 return memory
         kinds = ", ".join(memory.kind for memory in self.memories)
         raise NotFoundError(f"device {self.id} has no memory of kind '{kind}', only {kinds}")
+
+    def infeed(self, *values: ArrayLike) -> None:
+        """Queues copies for the `infeed` ops of programs on this device."""
+        for value in values:
+            array = np.asarray(value, order="C")
+            data = array.reshape(-1).view(np.uint8)
+            _core.device_infeed(self._handle, (element_of(array.dtype), array.shape), data)
+
+    def end_infeed(self) -> None:
+        """From now on, a program that finds the infeed empty raises OutOfRangeError."""
+        _core.device_end_infeed(self._handle)
+
+    def outfeed(self, timeout: float = math.inf) -> "Array":
+        """Takes the oldest array of the outfeed, and waits for one if there is none."""
+        deadline = time.monotonic() + timeout
+        while True:
+            seconds = min(deadline - time.monotonic(), SIGNAL_POLL_SECONDS)
+            if (array := _core.device_outfeed(self.client, self._handle, seconds)) is not None:
+                return array
+            if seconds <= 0:
+                raise DeadlineExceededError(f"the outfeed of device {self.id} is empty")
+
+    def reset_feeds(self) -> None:
+        """Empties both queues, and undoes `end_infeed`."""
+        _core.device_reset_feeds(self._handle)
 
     def __repr__(self) -> str:
         return f"Device(id={self.id}, kind={self.kind!r})"

@@ -1,11 +1,15 @@
 """An exception for each of the library's status codes."""
 
+import collections
 import sys
 import traceback
 from types import CodeType, FrameType
 
 Stack = list[tuple[CodeType, int]]
 MOST_FRAMES = 32
+
+# The latest exceptions of callbacks, with their texts, until their calls' errors are raised.
+causes: collections.deque[tuple[bytes, BaseException]] = collections.deque(maxlen=8)
 
 
 class Error(Exception):
@@ -108,6 +112,11 @@ def find_caller() -> str | None:
 
 def make_error(code: int, message: bytes, stack: Stack | None) -> Error:
     error = CLASSES.get(code, Error)(message.decode(errors="replace"))
+    for text, cause in list(causes):
+        if message.endswith(text):
+            error.__cause__ = cause
+    if error.__cause__:
+        causes.clear()
     if stack:
         error.call_stack = traceback.StackSummary.from_list(
             traceback.FrameSummary(function.co_filename, line, function.co_name)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from meshrun import _core
 from meshrun._array import Array, check_output, device_put, has_shape, to_dense
 from meshrun._client import Client, Memory, Path, Settings, default_client
+from meshrun._custom_calls import adopt_jax_targets
 from meshrun._elements import ELEMENTS, element_of, spell_type
 from meshrun._errors import ArgumentError, Error, InvalidArgumentError, NotFoundError, find_caller
 from meshrun._execution import ExecuteOptions, Execution, encode_execute_options
@@ -34,9 +35,9 @@ from meshrun._sharding import Sharding
 
 Target = Memory | Sharding | None
 
-# A program whose roofline is below this, and that has no loop, is run without releasing the GIL.
+# A program whose roofline is below this, with no loop or call out, is run with the GIL held.
 BRIEF_SECONDS = 20e-6
-UNBOUNDED_OPS = re.compile(r"stablehlo\.(while|custom_call)")
+UNBOUNDED_OPS = re.compile(r"stablehlo\.(while|custom_call)|mr_user_")
 PARTITIONERS = ("shardy", "gspmd")
 
 
@@ -343,6 +344,7 @@ class CompileOptions(TypedDict, total=False):
     pipeline: PipelineLike | None
     scoped_overrides: Mapping[str | Fragment, Settings]  # For a mesh by its name, or a fragment.
     bindings: Mapping[str, Executable]  # What the calls of a function run.
+    llvm_ir: Sequence[Path | Bytes]
 
 
 def describe_types(examples: Sequence[Any]) -> list[tuple[int, tuple[int, ...]]]:
@@ -366,6 +368,16 @@ def encode_options(options: CompileOptions) -> dict[str, Any]:
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in encoded.items()}
 
 
+def read_llvm_module(source: Path | Bytes) -> tuple[str, bytes]:
+    """From a path, the text of a module, or the bytes of either kind of file."""
+    if isinstance(source, str) and "\n" in source:
+        source = source.encode()
+    if isinstance(source, Bytes):
+        return "", bytes(source)
+    with open(source, "rb") as file:
+        return os.path.basename(source), file.read()
+
+
 def compile(
     program: Program | Path | Bytes | Any,
     *,
@@ -382,8 +394,13 @@ def compile(
         config = pipeline._handle if pipeline else None
         needed = _core.pipeline_count_devices(program._handle, config) or replicas * partitions
         client = default_client(max([needed, *(i + 1 for i in options.get("device_ids") or ())]))
+    sources = options.pop("llvm_ir", ())
+    if isinstance(sources, str | os.PathLike | Bytes):
+        raise ArgumentError("llvm_ir takes a list of modules")
+    modules = tuple(map(read_llvm_module, sources))
+    adopt_jax_targets()
     encoded = {**encode_options(options), "pipeline": pipeline._handle if pipeline else None}
-    return Executable(client, _core.compile(client._handle, program._handle, encoded))
+    return Executable(client, _core.compile(client._handle, program._handle, encoded, modules))
 
 
 def load(
@@ -404,6 +421,7 @@ def load(
         facts = _core.executable_describe(handle)
         needed = device_ids or facts["options"]["device_ids"] or range(facts["device_count"])
         client = default_client(max(needed) + 1)
+    adopt_jax_targets()
     return Executable(client, _core.load(client._handle, handle, False, options))
 
 

@@ -8,7 +8,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -73,6 +73,15 @@ def export(function: Any, platform: str, arguments: Arguments, keywords: Keyword
     checks = [jax.export.DisabledSafetyCheck.custom_call(target) for target in sorted(targets)]
     exporter = jax.export.export(function, platforms=[platform], disabled_checks=checks)
     return exporter(*arguments, **keywords)
+
+
+def read_export(exported: Any) -> Program:
+    """JAX's container cannot hold most custom pytrees. Only it tells which tokens to hide."""
+    if not exported.ordered_effects:
+        return Program(exported.mlir_module_serialized, name=exported.fun_name)
+    in_tree = jax.tree.structure(((0,) * len(exported.in_avals), {}))
+    out_tree = jax.tree.structure((0,) * len(exported.out_avals))
+    return Program(replace(exported, in_tree=in_tree, out_tree=out_tree), name=exported.fun_name)
 
 
 def make_rebuild(exported: Any) -> Callable[[list[Array]], Any] | None:
@@ -202,8 +211,7 @@ class Jitted(_core.Dispatcher):
             if not device_ids or len(device_ids) != exported.nr_devices:
                 device_ids = range(exported.nr_devices)
             options["device_ids"] = device_ids
-        # The bare module, because JAX's container cannot hold most custom pytrees.
-        program = Program(exported.mlir_module_serialized, name=exported.fun_name)
+        program = read_export(exported)
         executable = compile(
             program, client=self._choose_client(call, device_ids or [0]), **options
         )

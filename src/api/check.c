@@ -2,6 +2,7 @@
 #include "compiler/check/check.h"
 
 #include "base/file.h"
+#include "compiler/check/parallel.h"
 #include "formats/text.h"
 #include "meshrun/meshrun.h"
 #include "runtime/client.h"
@@ -43,14 +44,20 @@ static mr_status compile_case(const checking *work, mr_arena *scratch, const mr_
   return status;
 }
 
+static mr_array_type type_of(const mr_attribute *dense) {
+  return (mr_array_type){dense->type->element, dense->type->shape.count, dense->type->shape.items};
+}
+
+static const void *expand(mr_arena *scratch, const mr_attribute *dense) {
+  void *data = mr_arena_allocate(scratch, (size_t)mr_type_byte_size(dense->type), 1);
+  mr_dense_expand(dense, data);
+  return data;
+}
+
 static mr_status upload(const mr_device *device, mr_arena *scratch, const mr_attribute *dense,
                         mr_array **out_array) {
-  const mr_type *type = dense->type;
-  void *data = mr_arena_allocate(scratch, (size_t)mr_type_byte_size(type), 1);
-  mr_dense_expand(dense, data);
-  MR_TRY(mr_array_from_host(mr_device_default_memory(device),
-                            (mr_array_type){type->element, type->shape.count, type->shape.items},
-                            data, out_array));
+  MR_TRY(mr_array_from_host(mr_device_default_memory(device), type_of(dense),
+                            expand(scratch, dense), out_array));
   mr_arena_defer(scratch, destroy_array, *out_array);
   return MR_OK;
 }
@@ -79,6 +86,23 @@ static mr_status place(mr_arena *scratch, const mr_executable *executable, mr_ar
   return MR_OK;
 }
 
+static void reset_feeds(void *device) {
+  mr_device_reset_feeds(device);
+}
+
+// The infeed ends, so a case that wants more fails at once.
+static mr_status fill_infeed(mr_device *device, mr_arena *scratch, const mr_module *module) {
+  const mr_attribute *tensors = mr_get(module->attributes, MR_CHECK_INFEED);
+  mr_arena_defer(scratch, reset_feeds, device);
+  for (int i = 0; tensors && i < tensors->count; i++) {
+    const mr_attribute *dense = tensors->fields[i].value;
+    if (dense->kind != MR_ATTRIBUTE_DENSE) continue;
+    MR_TRY(mr_device_infeed(device, type_of(dense), expand(scratch, dense)));
+  }
+  mr_device_end_infeed(device);
+  return MR_OK;
+}
+
 // All that it holds goes with `arena`, which lasts for one case.
 static mr_status run_case(void *state, mr_arena *arena, mr_module *module,
                           const mr_attribute *const *arguments, const mr_attribute **out_results) {
@@ -92,6 +116,9 @@ static mr_status run_case(void *state, mr_arena *arena, mr_module *module,
   for (int i = 0; i < device_count * count; i++) {
     const mr_device *device = mr_executable_device(executable, i / count);
     MR_TRY(upload(device, arena, arguments[i % count], &inputs[i]));
+  }
+  for (int i = 0; i < device_count; i++) {
+    MR_TRY(fill_infeed(mr_executable_device(executable, i), arena, module));
   }
   int result_total = device_count * signature->result_count;
   mr_array **results = MR_NEW_ARRAY(arena, mr_array *, result_total);

@@ -4,7 +4,10 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/code.h"
+#include "base/hash.h"
 #include "compiler/codegen/codegen.h"
+#include "compiler/llvm_import/import.h"
+#include "compiler/llvm_import/options.h"
 #include "compiler/passes/passes.h"
 #include "compiler/progress.h"
 #include "runtime/types.h"
@@ -37,7 +40,7 @@ static mr_status check_options(const mr_client *client, const mr_compile_options
 
 static uint64_t identify_target(const mr_client *client) {
   const mr_cpu_client *cpu = client->state;
-  return cpu->target ? 0 : mr_host_identity();
+  return mr_hash_combine(cpu->target ? 0 : mr_host_identity(), mr_llvm_options_hash());
 }
 
 static bool is_set(const mr_image *image, const char *name) {
@@ -59,15 +62,39 @@ static mr_status generate(mr_compilation *compilation, mr_module *module,
   return mr_end_stage(compilation, "native", NULL);
 }
 
+// Gives the object of the imported code, which may be empty.
+static mr_status connect_user_calls(const mr_compilation *compilation, mr_module *module,
+                                    mr_cpu_code *code, mr_bytes *out_object) {
+  mr_user_calls calls;
+  MR_TRY(mr_number_user_calls(module, &calls));
+  code->call_sites = calls.sites;
+  const mr_compile_options *options = &compilation->image->options;
+  if (!options->llvm_module_count) return MR_OK;
+  const mr_cpu_target *cpu = ((const mr_cpu_client *)compilation->client->state)->target;
+  mr_target target;
+  MR_TRY(mr_find_target(module->arena, cpu ? cpu->triple : NULL, cpu ? cpu->cpu : NULL, &target));
+  return mr_import_llvm(module, &calls, options, &target, out_object);
+}
+
+static void add_object(mr_arena *arena, mr_native_program *native, mr_bytes object) {
+  mr_bytes *objects = MR_NEW_ARRAY(arena, mr_bytes, native->object_count + 1);
+  memcpy(objects, native->objects, (size_t)native->object_count * sizeof *objects);
+  objects[native->object_count++] = object;
+  native->objects = objects;
+}
+
 static mr_status compile(mr_compilation *compilation, mr_module *module,
                          mr_device_program *program) {
   mr_image *image = compilation->image;
   MR_TRY(mr_lower_for_cpu(module));
+  mr_cpu_code code = {.keeps_subnormals = is_set(image, KEEP_SUBNORMALS)};
+  mr_bytes imported = {0};
+  MR_TRY(connect_user_calls(compilation, module, &code, &imported));
   program->text = mr_summarize_module(image->arena, module);
   MR_TRY(mr_end_stage(compilation, "engine", module));
 
-  mr_cpu_code code = {.keeps_subnormals = is_set(image, KEEP_SUBNORMALS)};
   MR_TRY(generate(compilation, module, program, &code.native));
+  if (imported.size) add_object(module->arena, &code.native, imported);
   program->code = mr_cpu_code_pack(image->arena, &code);
   for (int i = 0; i < code.native.object_count; i++) {
     program->code_bytes += (int64_t)code.native.objects[i].size;

@@ -65,6 +65,11 @@ static mr_status check_options(const mr_client *client, const mr_signature *sign
     if (options->overrides[i].name) continue;
     return mr_status_create(MR_INVALID_ARGUMENT, "override %zu has no name", i);
   }
+  MR_TRY(check_list("llvm_modules", options->llvm_modules, (int64_t)options->llvm_module_count));
+  for (size_t i = 0; i < options->llvm_module_count; i++) {
+    const mr_llvm_module *module = &options->llvm_modules[i];
+    MR_TRY(check_list("llvm_modules[].data", module->data, (int64_t)module->size));
+  }
   MR_TRY(mr_check_pipeline_options(client, options));
   const mr_compiler_vtable *vtable = client->compiler.vtable;
   return vtable->check_options ? vtable->check_options(client, options) : MR_OK;

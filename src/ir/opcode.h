@@ -9,9 +9,9 @@
 //   kernels/kernel.h) with the bytes of the string `parameters`. A result that nothing uses serves
 //   as workspace. Optional attributes: `aliases` gives for each result the operand whose contents
 //   it starts with and overwrites, or -1; `epilogue_columns` says that the kernel honours an
-//   epilogue on its first result, seen as a matrix of that many columns; `has_side_effect`. An
-//   optional region becomes the comparator: it takes (left, right) scalars for each operand, as
-//   sort's does.
+//   epilogue on its first result, seen as a matrix of that many columns; `has_side_effect`;
+//   `label`, for errors. An optional region becomes the comparator: it takes (left, right) scalars
+//   for each operand, as sort's does.
 #ifndef MESHRUN_IR_OPCODE_H
 #define MESHRUN_IR_OPCODE_H
 

@@ -4,10 +4,12 @@
 #include "plugin/buffers.h"
 #include "plugin/client.h"
 #include "plugin/compile.h"
+#include "plugin/custom_calls.h"
 #include "plugin/devices.h"
 #include "plugin/events.h"
 #include "plugin/executables.h"
 #include "plugin/execute.h"
+#include "plugin/host_transfers.h"
 #include "plugin/profiler.h"
 #include "plugin/transfers.h"
 
@@ -62,6 +64,8 @@ static void fill_table(void) {
   mr_plugin_add_executables(&api);
   mr_plugin_add_execute(&api);
   mr_plugin_add_profiler(&api);
+  mr_plugin_add_host_transfers(&api);
+  mr_plugin_add_custom_calls(&api);
 }
 
 const PJRT_Api *GetPjrtApi(void) {

@@ -27,6 +27,7 @@ static mr_status describe_results(PJRT_Executable *e) {
   for (int i = 0; i < count; i++) {
     mr_array_type type;
     MR_TRY(mr_plugin_shard_type(e->arena, signature, signature->results[i], &type));
+    type = type.element == MR_TOKEN ? MR_PLUGIN_TOKEN_TYPE : type;
     e->result_types[i] = mr_pjrt_type_for(type.element);
     e->result_ranks[i] = (size_t)type.rank;
     for (int axis = 0; axis < type.rank; axis++)

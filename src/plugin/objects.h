@@ -14,6 +14,9 @@
 
 #define MR_PLUGIN_PLATFORM "meshrun"
 
+// How JAX holds a token.
+#define MR_PLUGIN_TOKEN_TYPE ((mr_array_type){MR_BOOL, 1, (const int64_t[]){0}})
+
 struct PJRT_Memory {
   mr_memory *memory;
   PJRT_Device *device;

@@ -10,6 +10,7 @@
 
 #include "base/thread_pool.h"
 #include "meshrun/client.h"
+#include "meshrun/custom_call.h"
 #include "meshrun/device.h"
 #include "meshrun/sharding.h"
 #include "runtime/plan.h"
@@ -34,6 +35,8 @@ typedef struct mr_run {
   bool is_fragment;  // Of a pipeline. It must hold none of the device's memory once it has ended.
   mr_transport *transport;  // To the rest of the mesh, where each device has a thread. Or NULL.
   mr_thread_pool *pool;     // The device's share of the client's threads.
+  mr_call_function host_transfer;  // The call's, or NULL.
+  void *host_transfer_state;
   // A back end that orders its own work may return early, and leave here an event for the end of
   // the run. The results must then be fit to pass to its other functions at once.
   mr_event *finished;

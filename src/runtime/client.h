@@ -33,6 +33,7 @@ struct mr_device {
   mr_queue *lane_queue;      // This device's part in calls over several.
   mr_queue *transfer_queue;  // What had to wait: copies, and the ends of pending runs.
   mr_queue *send_queue;      // A pipeline's copies from this device, which never wait.
+  struct mr_feeds *feeds;
   struct mr_thread_share *thread_shares;  // The client's mutex guards the list.
 };
 

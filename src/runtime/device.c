@@ -3,6 +3,7 @@
 
 #include "base/allocator.h"
 #include "runtime/client.h"
+#include "runtime/feed.h"
 #include "runtime/types.h"
 
 static void destroy_queue(void *queue) {
@@ -35,6 +36,7 @@ mr_device *mr_client_add_device(mr_client *client, const mr_device *description)
   device->client = client;
   device->kind = mr_copy_optional_text(client->arena, description->kind);
   mr_arena_defer(client->arena, destroy_thread_shares, device);
+  device->feeds = mr_feeds_create(client->arena);
   MR_PUSH(client->arena, &client->devices, device);
   if (mr_device_is_addressable(device)) {
     MR_PUSH(client->arena, &client->addressable_devices, device);

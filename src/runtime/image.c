@@ -73,6 +73,23 @@ void mr_source_fields(mr_archive *archive, void *object) {
   mr_archive_bytes(archive, &source->bytes);
 }
 
+static void llvm_module_fields(mr_archive *archive, void *object) {
+  mr_llvm_module *module = object;
+  mr_bytes bytes = {module->data, module->size};
+  mr_archive_text(archive, &module->name);
+  mr_archive_bytes(archive, &bytes);
+  if (archive->arena) *module = (mr_llvm_module){module->name, bytes.data, bytes.size};
+}
+
+static void archive_llvm_modules(mr_archive *archive, mr_compile_options *options) {
+  int count = (int)options->llvm_module_count;
+  MR_ARCHIVE_LIST(archive, options->llvm_modules, count);
+  if (archive->arena) options->llvm_module_count = (size_t)count;
+  for (int i = 0; i < count; i++) {
+    mr_archive_record(archive, llvm_module_fields, (void *)&options->llvm_modules[i]);
+  }
+}
+
 void mr_compile_options_fields(mr_archive *archive, void *object) {
   mr_compile_options *options = object;
   if (archive->arena) options->size = sizeof *options;
@@ -88,6 +105,7 @@ void mr_compile_options_fields(mr_archive *archive, void *object) {
   mr_archive_optional_text(archive, &options->cuda_directory);
   mr_archive_options(archive, &options->overrides, &options->override_count);
   mr_archive_pipeline_options(archive, options);
+  archive_llvm_modules(archive, options);
 }
 
 static void parameter_fields(mr_archive *archive, void *object) {

@@ -145,6 +145,8 @@ mr_status mr_launch_create(mr_executable *called, mr_executable *executable, mr_
   launch->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   launch->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   atomic_init(&launch->unfinished, 1);
+  launch->host_transfer = options->host_transfer;
+  launch->host_transfer_state = options->host_transfer_state;
   launch->id = options->launch_id;
   if (!launch->id) {
     uint64_t count = atomic_fetch_add_explicit(&executable->launch_count, 1, memory_order_relaxed);

@@ -48,6 +48,8 @@ struct mr_launch {
   mr_queue *queue;  // NULL to run on the caller's thread.
   uint64_t id;
   char *label;  // Or NULL.
+  mr_call_function host_transfer;
+  void *host_transfer_state;
 
   mr_event *after;
   mr_event *done;

@@ -34,6 +34,8 @@ static mr_status run_call(const mr_lane_job *job, const mr_step *step) {
                 .results = result,
                 .stop = launch->stop,
                 .launch_id = launch->id,
+                .host_transfer = launch->host_transfer,
+                .host_transfer_state = launch->host_transfer_state,
                 .is_fragment = executable->image->pipeline != NULL};
   for (int d = 0; d < lane->device_count; d++) {
     int position = lane->positions[d];

@@ -8,7 +8,7 @@ import pytest
 from command import meshrun
 
 CORPUS = Path(os.environ.get("MESHRUN_CORPUS", "../shared"), "stablehlo")
-EXCUSE = re.compile(r"needs (infeed or outfeed|the interpreter's \w+)$")
+EXCUSE = re.compile(r"needs the interpreter's \w+$")
 
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason=f"no {CORPUS}; set MESHRUN_CORPUS")
 
@@ -33,6 +33,6 @@ def test_programs_from_jax_and_math_functions():
 
 def test_cases_of_the_reference_interpreter():
     passed, skipped, by_second_rule = check(CORPUS.glob("interpret/*.mlir"))
-    assert passed >= 497
+    assert passed >= 499
     assert [line for line in skipped if not EXCUSE.search(line)] == []
     assert by_second_rule == []

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import io_callback
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -138,3 +139,40 @@ def test_an_unknown_call_is_an_error_and_the_client_goes_on():
     with pytest.raises(Exception, match="no_such_target"):
         jax.ffi.ffi_call("no_such_target", jax.ShapeDtypeStruct((), np.float32))(X)
     assert jnp.sum(jnp.ones(5)) == 5
+
+
+def test_prints_keep_their_order(capsys):
+    def step(index, x):
+        jax.debug.print("{} {}", index, x, ordered=True)
+        return x * 2
+
+    assert jax.jit(lambda x: jax.lax.fori_loop(0, 3, step, x))(1) == 8
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "0 1\n1 2\n2 4\n"
+
+
+def test_callbacks_on_whole_arrays_and_on_shards():
+    shapes = []
+
+    def accumulate(x):
+        shapes.append(x.shape)
+        return np.cumsum(x, 0)
+
+    def function(x):
+        y = jax.pure_callback(accumulate, x, x * 2)
+        return io_callback(accumulate, x, y) + 1
+
+    assert_as_on_xla(jax.jit(function), X)
+    shapes.clear()
+    split = jax.device_put(X, NamedSharding(mesh(), P("x", "y")))
+    np.testing.assert_allclose(jax.jit(function)(split), function(X), 1e-5)
+    each = jax.shard_map(function, mesh=mesh(), in_specs=P("x", "y"), out_specs=P("x", "y"))
+    np.testing.assert_allclose(jax.jit(each)(split)[4:, 4:], function(X[4:, 4:]), 1e-5)
+    assert shapes == [(8, 8)] * 4 + [(4, 4)] * 10
+
+
+def test_a_failed_callback_names_its_line():
+    divide = jax.jit(lambda x: jax.pure_callback(lambda x: np.float32(1 / x.item()), x, x))
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"(?s)on_meshrun.py:\d+.*ZeroDivision"):
+        divide(0.0).block_until_ready()
+    assert divide(4.0) == 0.25

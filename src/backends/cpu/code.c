@@ -35,6 +35,7 @@ static void code_fields(mr_archive *archive, void *object) {
   for (int i = 0; i < native->probe_count; i++) {
     probe_fields(archive, (mr_trace_label *)&native->probes[i]);
   }
+  mr_archive_call_sites(archive, &code->call_sites);
 }
 
 mr_bytes mr_cpu_code_pack(mr_arena *arena, const mr_cpu_code *code) {

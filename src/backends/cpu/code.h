@@ -3,10 +3,12 @@
 #define MESHRUN_BACKENDS_CPU_CODE_H
 
 #include "backends/cpu/native_program.h"
+#include "runtime/calls/site.h"
 
 typedef struct mr_cpu_code {
   mr_native_program native;
   bool keeps_subnormals;
+  mr_call_sites call_sites;
 } mr_cpu_code;
 
 // Both need a guard. What is unpacked points into `bytes`.

@@ -25,6 +25,7 @@ typedef struct object {
   size_t *offsets;  // Of each loaded section in the mapping.
   size_t stubs;     // The offset of a stub for each global symbol.
   size_t first_global;
+  bool is_imported;  // It is the user's code, and may call whatever the process has.
 } object;
 
 typedef struct linker {
@@ -46,7 +47,8 @@ static bool fits(uint64_t offset, uint64_t size, uint64_t total) {
 }
 
 static bool is_loaded(const Elf64_Shdr *section) {
-  return (section->sh_flags & SHF_ALLOC) && section->sh_type == SHT_PROGBITS;
+  return (section->sh_flags & SHF_ALLOC) &&
+         (section->sh_type == SHT_PROGBITS || section->sh_type == SHT_NOBITS);
 }
 
 static mr_status read_symbols(object *o, const Elf64_Shdr *table) {
@@ -58,10 +60,13 @@ static mr_status read_symbols(object *o, const Elf64_Shdr *table) {
   o->first_global = table->sh_info;
   o->names = o->data + names->sh_offset;
   o->names_size = names->sh_size;
-  if (!o->names_size || o->names[o->names_size - 1] || o->first_global > o->symbol_count)
+  if (names->sh_type != SHT_STRTAB || !o->names_size || o->names[o->names_size - 1] ||
+      o->first_global > o->symbol_count)
     return malformed("bad symbol table");
   for (const Elf64_Sym *symbol = o->symbols; symbol < o->symbols + o->symbol_count; symbol++) {
     if (symbol->st_name >= o->names_size) return malformed("bad symbol name");
+    o->is_imported |=
+        strncmp(o->names + symbol->st_name, MR_IMPORT_PREFIX, strlen(MR_IMPORT_PREFIX)) == 0;
   }
   return MR_OK;
 }
@@ -82,8 +87,10 @@ static mr_status read_object(mr_arena *arena, mr_bytes bytes, object *o) {
   o->sections = (const Elf64_Shdr *)(o->data + header->e_shoff);
   const Elf64_Shdr *end = o->sections + o->section_count;
   for (const Elf64_Shdr *section = o->sections; section < end; section++) {
-    if (!fits(section->sh_offset, section->sh_size, bytes.size) ||
-        section->sh_addralign > LARGEST_ALIGNMENT) {
+    bool is_in_range = section->sh_type == SHT_NOBITS
+                           ? section->sh_size <= LARGEST_MAPPING
+                           : fits(section->sh_offset, section->sh_size, bytes.size);
+    if (!is_in_range || section->sh_addralign > LARGEST_ALIGNMENT) {
       return malformed("bad section");
     }
   }
@@ -93,16 +100,21 @@ static mr_status read_object(mr_arena *arena, mr_bytes bytes, object *o) {
   return malformed("no symbols");
 }
 
-// Code and its constants are only read, so they share one mapping.
-static size_t lay_out(mr_arena *arena, object *o, size_t size) {
-  o->offsets = MR_NEW_ARRAY(arena, size_t, o->section_count);
+static size_t place_sections(const object *o, bool are_writable, size_t size) {
   for (size_t i = 0; i < o->section_count; i++) {
-    if (!is_loaded(&o->sections[i])) continue;
+    bool is_writable = o->sections[i].sh_flags & SHF_WRITE;
+    if (!is_loaded(&o->sections[i]) || is_writable != are_writable) continue;
     o->offsets[i] =
         (size_t)mr_round_up((int64_t)size, mr_max((int64_t)o->sections[i].sh_addralign, 64));
     size = o->offsets[i] + o->sections[i].sh_size;
   }
-  o->stubs = (size_t)mr_round_up((int64_t)size, MR_STUB_BYTES);
+  return size;
+}
+
+// Code and its constants are only read, so they share pages.
+static size_t lay_out(mr_arena *arena, object *o, size_t size) {
+  o->offsets = MR_NEW_ARRAY(arena, size_t, o->section_count);
+  o->stubs = (size_t)mr_round_up((int64_t)place_sections(o, false, size), MR_STUB_BYTES);
   return o->stubs + (o->symbol_count - o->first_global) * MR_STUB_BYTES;
 }
 
@@ -117,7 +129,7 @@ static char *definition_of(const linker *l, const object *o, const Elf64_Sym *sy
 static void copy_in(linker *l, const object *o) {
   for (size_t i = 0; i < o->section_count; i++) {
     const Elf64_Shdr *section = &o->sections[i];
-    if (is_loaded(section))
+    if (is_loaded(section) && section->sh_type == SHT_PROGBITS)
       memcpy((char *)l->code.mapping + o->offsets[i], o->data + section->sh_offset,
              section->sh_size);
   }
@@ -141,6 +153,7 @@ static mr_status resolve_symbols(const linker *l, const object *o, char **target
     const char *name = o->names + o->symbols[i].st_name;
     if (!targets[i]) targets[i] = mr_map_find(&l->functions, name, strlen(name));
     uintptr_t address = targets[i] ? (uintptr_t)targets[i] : mr_find_native_symbol(name);
+    if (!address && o->is_imported) address = mr_find_process_symbol(name);
     if (!address)
       return mr_status_create(MR_UNIMPLEMENTED,
                               "the native code calls '%s', which this runtime lacks", name);
@@ -217,23 +230,27 @@ static mr_status link_all(void *state) {
   for (int i = 0; i < l->count; i++) {
     MR_TRY(read_object(l->arena, l->inputs[i], &l->objects[i]));
     size = lay_out(l->arena, &l->objects[i], size);
-    if (size > LARGEST_MAPPING)
-      return mr_status_create(MR_RESOURCE_EXHAUSTED, "the native code is over 128 MB");
   }
+  size_t code_size = (size_t)mr_round_up((int64_t)size, sysconf(_SC_PAGESIZE));
+  size = code_size;  // The variables of imported code follow.
+  for (int i = 0; i < l->count; i++) size = place_sections(&l->objects[i], true, size);
+  if (size > LARGEST_MAPPING)
+    return mr_status_create(MR_RESOURCE_EXHAUSTED, "the native code is over 128 MB");
   if (!size) return malformed("it is empty");
   char *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return mr_status_out_of_memory();
-  l->code = (mr_loaded_code){.mapping = mapping, .mapping_size = size};
+  l->code =
+      (mr_loaded_code){.mapping = mapping, .mapping_size = size, .has_variables = size > code_size};
   for (int i = 0; i < l->count; i++) copy_in(l, &l->objects[i]);
   for (int i = 0; i < l->count; i++) MR_TRY(link_object(l, &l->objects[i]));
   l->code.entry = (mr_native_entry)mr_map_find(&l->functions, MR_NATIVE_ENTRY_SYMBOL,
                                                strlen(MR_NATIVE_ENTRY_SYMBOL));
   if (!l->code.entry) return malformed("no entry point");
-  if (mprotect(mapping, size, PROT_READ | PROT_EXEC) != 0) {
+  if (mprotect(mapping, code_size, PROT_READ | PROT_EXEC) != 0) {
     return mr_status_create(MR_PERMISSION_DENIED, "this process may not run generated code: %s",
                             strerror(errno));
   }
-  __builtin___clear_cache(mapping, mapping + size);
+  __builtin___clear_cache(mapping, mapping + code_size);
   announce_functions(l);
   return MR_OK;
 }

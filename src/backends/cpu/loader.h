@@ -8,6 +8,7 @@ typedef struct mr_loaded_code {
   mr_native_entry entry;
   void *mapping;
   size_t mapping_size;
+  bool has_variables;  // Of imported code. A second mapping would not share them.
 } mr_loaded_code;
 
 // Links the objects with one another and with the table of symbols, and keeps no pointer into them.

@@ -8,6 +8,7 @@
 #include "backends/cpu/host.h"
 #include "backends/cpu/loader.h"
 #include "backends/cpu/probes.h"
+#include "backends/cpu/user_calls.h"
 #include "base/allocator.h"
 #include "runtime/buffer.h"
 #include "runtime/tracing.h"
@@ -22,7 +23,10 @@ enum {
 
 // What one call in flight needs.
 typedef struct frame {
-  mr_context context;
+  union {
+    mr_context context;
+    mr_user_context user;
+  };
   mr_heap *heap;
   char *arena;
   void *buffers[];
@@ -34,6 +38,7 @@ typedef struct loaded_program {
   const mr_device_program *description;
   mr_cpu_code code;
   mr_loaded_code mapped;
+  const mr_bound_call *calls;
   _Atomic(frame *) *frames;  // CACHED_FRAMES for each addressable device.
   mr_probed_code *probed;
 } loaded_program;
@@ -61,6 +66,7 @@ static mr_status load_guarded(void *state) {
   loaded_program *program = mr_arena_copy((*place)->arena, *place, sizeof *program);
   *place = program;
   MR_TRY(unpack_and_check(program));
+  MR_TRY(mr_bind_calls(program->arena, program->code.call_sites, &program->calls));
   size_t frame_count = (size_t)program->client->addressable_devices.count * CACHED_FRAMES;
   program->frames = MR_NEW_ARRAY(program->arena, _Atomic(frame *), frame_count);
   const mr_native_program *native = &program->code.native;
@@ -109,6 +115,8 @@ static frame *create_frame(const loaded_program *program, const mr_device *devic
   if (!call) return NULL;
   call->heap = mr_device_default_memory(device)->handle;
   mr_context_initialize(&call->context, mr_heap_allocator(call->heap), program->client->pool);
+  call->user.calls = program->calls;
+  call->user.device = (mr_device *)device;
   return call;
 }
 
@@ -159,10 +167,11 @@ static inline mr_status call_native(const loaded_program *program, const mr_devi
   call->context.site = -1;
   uint64_t callers_mode = mr_float_mode_enter(program->code.keeps_subnormals);
   mr_native_entry entry = program->mapped.entry;
-  mr_status status = __builtin_expect(mr_is_traced(MR_TRACE_KERNEL), 0)
-                         ? mr_probed_code_call(program->probed, entry, mr_traced_device(device),
-                                               &call->context, buffers, call->arena)
-                         : entry(&call->context, buffers, call->arena, native->constants.data);
+  mr_status status =
+      __builtin_expect(mr_is_traced(MR_TRACE_KERNEL), 0) && !program->mapped.has_variables
+          ? mr_probed_code_call(program->probed, entry, mr_traced_device(device), &call->context,
+                                buffers, call->arena)
+          : entry(&call->context, buffers, call->arena, native->constants.data);
   mr_float_mode_set(callers_mode);
   return status ? add_site(native, call->context.site, status) : MR_OK;
 }

@@ -5,6 +5,13 @@
 
 enum { STUB_ADDRESS_OFFSET = MR_STUB_BYTES / 2 };
 
+// A whole address needs no stub, and may be that of data.
+static void write_address(char *place, uintptr_t target, const char *stub, int64_t addend) {
+  if (stub) memcpy(&target, stub + STUB_ADDRESS_OFFSET, sizeof target);
+  target += (uintptr_t)addend;
+  memcpy(place, &target, sizeof target);
+}
+
 #if defined(__x86_64__)
 
 int mr_elf_machine(void) {
@@ -27,9 +34,13 @@ int mr_relocation_size(uint32_t type) {
 }
 
 void mr_relocate(uint32_t type, char *place, uintptr_t target, const char *stub, int64_t addend) {
+  if (type == R_X86_64_64) {
+    write_address(place, target, stub, addend);
+    return;
+  }
   uint64_t value =
       (is_through_table(type) ? (uintptr_t)stub + STUB_ADDRESS_OFFSET : target) + (uint64_t)addend;
-  if (type != R_X86_64_64) value -= (uintptr_t)place;
+  value -= (uintptr_t)place;
   memcpy(place, &value, (size_t)mr_relocation_size(type));
 }
 
@@ -82,6 +93,7 @@ static bool is_page(uint32_t type) {
 }
 
 int mr_relocation_size(uint32_t type) {
+  if (type == R_AARCH64_ABS64) return 8;
   return is_branch(type) || is_page(type) || page_offset_shift(type) >= 0 ||
                  type == R_AARCH64_PREL32
              ? 4
@@ -89,6 +101,10 @@ int mr_relocation_size(uint32_t type) {
 }
 
 void mr_relocate(uint32_t type, char *place, uintptr_t target, const char *stub, int64_t addend) {
+  if (type == R_AARCH64_ABS64) {
+    write_address(place, target, stub, addend);
+    return;
+  }
   bool is_through_table = type == R_AARCH64_ADR_GOT_PAGE || type == R_AARCH64_LD64_GOT_LO12_NC;
   uint64_t address =
       (is_through_table ? (uintptr_t)stub + STUB_ADDRESS_OFFSET : target) + (uint64_t)addend;

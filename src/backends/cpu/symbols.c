@@ -1,10 +1,12 @@
 #include "backends/cpu/symbols.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #include "backends/cpu/collectives.h"
 #include "backends/cpu/native_program.h"
 #include "backends/cpu/probes.h"
+#include "backends/cpu/user_calls.h"
 #include "kernels/linear_algebra/kernels.h"
 #include "kernels/math_functions.h"
 #include "kernels/products/kernels.h"
@@ -48,6 +50,7 @@ static const symbol symbols[] = {
     MR_SEQUENCES_KERNELS(AS_SYMBOL)
     MR_LINEAR_ALGEBRA_KERNELS(AS_SYMBOL)
     MR_COLLECTIVE_KERNELS(AS_SYMBOL)
+    MR_USER_KERNELS(AS_SYMBOL)
 };
 // clang-format on
 
@@ -56,4 +59,10 @@ uintptr_t mr_find_native_symbol(const char *name) {
     if (strcmp(symbols[i].name, name) == 0) return (uintptr_t)symbols[i].function;
   }
   return 0;
+}
+
+uintptr_t mr_find_process_symbol(const char *name) {
+  void *address = dlsym(RTLD_DEFAULT, name);
+  void *helpers = address ? NULL : dlopen("libgcc_s.so.1", RTLD_LAZY | RTLD_LOCAL);
+  return (uintptr_t)(helpers ? dlsym(helpers, name) : address);
 }

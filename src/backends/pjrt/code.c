@@ -50,6 +50,8 @@ static void code_fields(mr_archive *archive, void *object) {
   mr_archive_bytes(archive, &code->overrides);
   mr_archive_bytes(archive, &code->serialized);
   mr_archive_integer(archive, &code->identity);
+  mr_archive_call_sites(archive, &code->calls.bridged);
+  mr_archive_call_sites(archive, &code->calls.passed);
 }
 
 mr_status mr_pjrt_code_unpack(mr_arena *arena, mr_bytes bytes, mr_pjrt_code *out_code) {

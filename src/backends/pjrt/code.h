@@ -3,6 +3,7 @@
 #ifndef MESHRUN_BACKENDS_PJRT_CODE_H
 #define MESHRUN_BACKENDS_PJRT_CODE_H
 
+#include "backends/pjrt/bridge.h"
 #include "backends/pjrt/client.h"
 
 #define MR_PJRT_CODE_VERSION 1
@@ -12,6 +13,7 @@ typedef struct mr_pjrt_code {
   mr_bytes overrides;   // The compile options, but for the devices.
   mr_bytes serialized;  // The plugin's own form. Empty if it has none.
   int64_t identity;     // Of the plugin that made that.
+  mr_pjrt_calls calls;
 } mr_pjrt_code;
 
 // What it unpacks points into `bytes`.

@@ -8,17 +8,24 @@
 #include "backends/pjrt/lowering/lower.h"
 #include "base/hash.h"
 #include "compiler/progress.h"
+#include "runtime/calls/library.h"
+#include "runtime/calls/registry.h"
 #include "runtime/types.h"
 
 static uint64_t identify_target(const mr_client *client) {
   const mr_pjrt_state *state = mr_pjrt_state_of(client);
   const char *flags = getenv("XLA_FLAGS");
   uint64_t hash = mr_hash_combine(state->identity, state->target);
+  // Which calls go through the bridge depends on what is registered.
+  hash = mr_hash_combine(hash, mr_hash_target_names() + mr_hash_library_names());
   return flags ? mr_hash_combine(hash, mr_hash_bytes(flags, strlen(flags))) : hash;
 }
 
 static mr_status check_options(const mr_client *client, const mr_compile_options *options) {
   (void)client;
+  if (options->llvm_module_count) {
+    return mr_status_create(MR_UNIMPLEMENTED, "only the cpu back end imports LLVM IR");
+  }
   if (!mr_find_option(options->overrides, options->override_count, "keep_subnormals")) return MR_OK;
   return mr_status_create(MR_UNIMPLEMENTED,
                           "a PJRT plugin cannot be told to keep subnormal numbers");
@@ -108,12 +115,16 @@ static mr_status compile(mr_compilation *compilation, mr_module *module,
   const mr_pjrt_state *state = mr_pjrt_state_of(compilation->client);
   mr_arena *arena = compilation->image->arena;
   MR_TRY(mr_lower_for_plugin(module, state->version, program->result_aliases.items));
+  mr_pjrt_calls calls;
+  MR_TRY(mr_pjrt_route_calls(compilation->client, module, &calls));
+  MR_TRY(mr_pjrt_register_calls(compilation->client, &calls));
   program->text = mr_summarize_module(arena, module);
   MR_TRY(mr_end_stage(compilation, "portable", module));
 
   mr_writer bytecode = {.arena = compilation->scratch};
   MR_TRY_IN(mr_write_bytecode(&bytecode, module, state->version), "writing for the plugin");
-  mr_pjrt_code code = {{bytecode.data, bytecode.size}, write_overrides(compilation)};
+  mr_pjrt_code code = {
+      {bytecode.data, bytecode.size}, write_overrides(compilation), .calls = calls};
   int device_count = (int)mr_get_integer(module->attributes, "mhlo.num_replicas", 1);
   PJRT_Executable *executable = NULL;
   mr_status status = call_plugin(compilation, &code, device_count, &executable);

@@ -38,6 +38,10 @@ static mr_status load_guarded(void *request) {
   if (state->adopted_program == program->description) return MR_OK;
   mr_pjrt_code code;
   MR_TRY(mr_pjrt_code_unpack(arena, program->description->code, &code));
+  MR_TRY(mr_pjrt_register_calls(work->client, &code.calls));
+  if (code.calls.bridged.count) {
+    MR_TRY(mr_pjrt_issue_tickets(work->client, arena, code.calls.bridged, &program->tickets));
+  }
   return mr_pjrt_code_load(work->client, arena, &code, work->devices, work->device_count,
                            &program->executable);
 }
@@ -71,6 +75,7 @@ typedef struct call {
   const mr_run *run;
   int argument_count;  // For one device.
   int result_count;
+  int passed_count;  // The arguments, and any ticket.
   PJRT_Buffer **arguments;
   PJRT_Buffer **results;
   PJRT_Buffer ***argument_lists;
@@ -89,14 +94,16 @@ typedef struct ending {
 } ending;
 
 static call *create_call(const mr_client *client, const mr_run *run) {
-  const mr_device_program *description = ((const mr_pjrt_program *)run->loaded)->description;
+  const mr_pjrt_program *program = run->loaded;
+  const mr_device_program *description = program->description;
   size_t devices = (size_t)run->device_count;
-  size_t arguments = (size_t)description->argument_count;
+  size_t arguments = (size_t)description->argument_count + (program->tickets != NULL);
   size_t results = (size_t)description->result_aliases.count;
   size_t word_count = devices * (arguments + results + 3) + arguments;
   call *work = mr_allocate(client->allocator, sizeof *work + word_count * sizeof(int64_t));
   if (!work) return NULL;
-  *work = (call){mr_pjrt_state_of(client)->api, run, (int)arguments, (int)results};
+  *work = (call){mr_pjrt_state_of(client)->api, run, description->argument_count, (int)results,
+                 (int)arguments};
   work->kept_arguments = (int64_t *)(work + 1);
   work->arguments = (PJRT_Buffer **)(work->kept_arguments + arguments);
   work->results = work->arguments + devices * arguments;
@@ -105,6 +112,9 @@ static call *create_call(const mr_client *client, const mr_run *run) {
   work->events = (PJRT_Event **)(work->result_lists + devices);
   for (size_t d = 0; d < devices; d++) {
     work->argument_lists[d] = work->arguments + d * arguments;
+    if (program->tickets) {
+      work->argument_lists[d][arguments - 1] = program->tickets[run->devices[d]->local_id];
+    }
     work->result_lists[d] = work->results + d * results;
   }
   return work;
@@ -114,17 +124,21 @@ static bool is_in_default_memory(const mr_buffer *buffer) {
   return buffer->memory == mr_device_default_memory(buffer->memory->device);
 }
 
+// The plugin's buffer for one of the run's arguments.
+static PJRT_Buffer **place_of(const call *work, int index) {
+  return &work->argument_lists[index / work->argument_count][index % work->argument_count];
+}
+
 // A program is compiled for default memories, so what lies in another is copied in and out.
 static mr_status place_arguments(const call *work) {
   for (int i = 0; i < work->run->device_count * work->argument_count; i++) {
     const mr_buffer *argument = work->run->arguments[i];
     if (is_in_default_memory(argument)) {
-      work->arguments[i] = mr_pjrt_buffer_of(argument);
+      *place_of(work, i) = mr_pjrt_buffer_of(argument);
       continue;
     }
     MR_TRY(mr_pjrt_copy_to(mr_pjrt_buffer_of(argument),
-                           mr_device_default_memory(argument->memory->device),
-                           &work->arguments[i]));
+                           mr_device_default_memory(argument->memory->device), place_of(work, i)));
   }
   return MR_OK;
 }
@@ -145,8 +159,8 @@ static mr_status place_results(const call *work) {
 
 static void destroy_call(const mr_client *client, call *work) {
   for (int i = 0; i < work->run->device_count * work->argument_count; i++) {
-    if (!work->arguments[i] || is_in_default_memory(work->run->arguments[i])) continue;
-    MR_PJRT_RELEASE(work->api, Buffer_Destroy, .buffer = work->arguments[i]);
+    if (!*place_of(work, i) || is_in_default_memory(work->run->arguments[i])) continue;
+    MR_PJRT_RELEASE(work->api, Buffer_Destroy, .buffer = *place_of(work, i));
   }
   for (int i = 0; i < work->run->device_count * work->result_count; i++) {
     if (work->results[i]) MR_PJRT_RELEASE(work->api, Buffer_Destroy, .buffer = work->results[i]);
@@ -188,7 +202,7 @@ static mr_status execute(const call *work) {
   PJRT_LoadedExecutable_Execute_Args request = MR_PJRT_ARGUMENTS(
       LoadedExecutable_Execute, .executable = program->executable, .options = &options,
       .argument_lists = (PJRT_Buffer *const *const *)work->argument_lists,
-      .num_devices = (size_t)run->device_count, .num_args = (size_t)work->argument_count,
+      .num_devices = (size_t)run->device_count, .num_args = (size_t)work->passed_count,
       .output_lists = work->result_lists, .device_complete_events = work->events,
       .execute_device = program->is_portable ? run->devices[0]->handle : NULL);
   return MR_PJRT_CALL(work->api, LoadedExecutable_Execute, &request);

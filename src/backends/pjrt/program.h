@@ -9,6 +9,7 @@ typedef struct mr_pjrt_program {
   const mr_device_program *description;
   PJRT_LoadedExecutable *executable;
   bool is_portable;
+  PJRT_Buffer **tickets;  // The last argument on each device, by local id (bridge.h). Or NULL.
 } mr_pjrt_program;
 
 // These are the back end's table's. What is loaded is an mr_pjrt_program.

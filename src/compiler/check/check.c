@@ -31,7 +31,6 @@ typedef struct survey {
 } survey;
 
 static const char *find_lack(const mr_op *op) {
-  if (op->opcode == MR_OP_INFEED || op->opcode == MR_OP_OUTFEED) return "needs infeed or outfeed";
   if (strcmp(op->name, "interpreter.print") == 0) return "needs the interpreter's print";
   bool probes = strcmp(op->name, "interpreter.probe") == 0 ||
                 strcmp(op->name, "check.expect_serialized_eq") == 0;

@@ -134,9 +134,34 @@ static mr_value *share(const parallel_run *run, const mr_builder *builder, mr_va
   return mr_build_reshape(builder, row, mr_shape(value));
 }
 
+// Each function of the op's `infeed` list returns constants.
+static mr_status list_infeed(const parallel_run *run) {
+  mr_module *module = run->module;
+  const mr_attribute *names = mr_get(run->op->attributes, "infeed");
+  MR_LIST(const mr_attribute *) tensors = {0};
+  for (int i = 0; names && i < names->count; i++) {
+    const mr_attribute *name = names->fields[i].value;
+    const mr_function *function =
+        name->kind == MR_ATTRIBUTE_SYMBOL ? mr_module_find_function(module, name->text) : NULL;
+    const mr_op *end = function ? function->body->last : NULL;
+    if (!end) return mr_op_error(run->op, MR_INVALID_ARGUMENT, "expected functions as its infeed");
+    for (int j = 0; j < end->operand_count; j++) {
+      const mr_attribute *tensor = mr_value_constant(end->operands[j]);
+      if (!tensor) return mr_op_error(end, MR_UNIMPLEMENTED, "an infeed must be a constant");
+      MR_PUSH(module->arena, &tensors, tensor);
+    }
+  }
+  if (!tensors.count) return MR_OK;
+  module->attributes =
+      mr_attribute_with(module->arena, module->attributes, MR_CHECK_INFEED,
+                        mr_array_attribute(module->arena, tensors.count, tensors.items));
+  return MR_OK;
+}
+
 static mr_status expand(parallel_run *run) {
   mr_module *module = run->module;
   MR_TRY(find_functions(run));
+  MR_TRY(list_infeed(run));
   int replica_count = grid_of(run->op)->count;
   mr_state_device_counts(module, replica_count, run->device_count / replica_count);
   // The devices differ, so the partitioner must not see partitions.

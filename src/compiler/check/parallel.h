@@ -12,4 +12,7 @@ int mr_parallel_device_count(const mr_op *op);
 // own function, and then all share their results.
 mr_status mr_expand_parallel_runs(mr_module *module, mr_function *test);
 
+// The module's attribute that then lists the tensors for each device's infeed.
+#define MR_CHECK_INFEED "check.infeed"
+
 #endif

@@ -90,15 +90,6 @@ static void check_block(checker *checker, const mr_block *block) {
   }
 }
 
-static bool names_accelerator_call(const char *text) {
-  static const char *const starts[] = {"@cu_", "@cublas",  "@cudnn", "@cusolver", "@cusparse",
-                                       "@hip", "@__cudnn", "@__gpu", "@mosaic",   "@tpu_"};
-  for (size_t i = 0; i < MR_COUNT_OF(starts); i++) {
-    if (strstr(text, starts[i])) return true;
-  }
-  return false;
-}
-
 static mr_status report(const checker *checker) {
   mr_writer text = {.arena = checker->scratch};
   for (int i = 0; i < checker->gaps.count; i++) {
@@ -108,10 +99,6 @@ static mr_status report(const checker *checker) {
       mr_write_format(&text, ", %s", gap->places[j]);
     }
     if (gap->count > MAX_PLACES) mr_write_format(&text, " and %d more", gap->count - MAX_PLACES);
-  }
-  if (names_accelerator_call(text.data)) {
-    mr_write_text(&text,
-                  "\nThis program was lowered for a GPU or TPU; export it with platforms=['cpu']");
   }
   return mr_status_create(MR_UNIMPLEMENTED, "the CPU engine does not support:%s",
                           mr_writer_text(&text));

@@ -61,6 +61,59 @@ static void flatten_arguments(mr_module *module, mr_block *block) {
   }
 }
 
+static int64_t count_leaves(const mr_type *type) {
+  int64_t count = type->kind != MR_TYPE_TUPLE;
+  for (int i = 0; type->kind == MR_TYPE_TUPLE && i < type->member_count; i++) {
+    count += count_leaves(type->members[i]);
+  }
+  return count;
+}
+
+// Follows `path` from `*type`, and returns the number of leaves that come before where it ends.
+static int64_t follow_path(const mr_type **type, mr_integers path) {
+  int64_t first = 0;
+  for (int i = 0; i < path.count; i++) {
+    for (int j = 0; j < path.items[i]; j++) first += count_leaves((*type)->members[j]);
+    *type = (*type)->members[path.items[i]];
+  }
+  return first;
+}
+
+static const mr_type *tuple_of(mr_arena *arena, int count, mr_value *const *values) {
+  type_list types = {0};
+  for (int i = 0; i < count; i++) MR_PUSH(arena, &types, values[i]->type);
+  return mr_tuple_type(arena, count, types.items);
+}
+
+static const mr_attribute *leaf_alias(mr_arena *arena, int64_t operand, mr_integers result) {
+  mr_field fields[] = {{"operand_index", mr_integer_attribute(arena, MR_I64, operand)},
+                       {"output_tuple_indices", mr_integers_attribute(arena, result)}};
+  return mr_struct_attribute(arena, "stablehlo.output_operand_alias", result.count ? 2 : 1, fields);
+}
+
+// A custom call's aliases name places inside its tuples.
+static void flatten_aliases(mr_module *module, const mr_op *op, mr_op *flat) {
+  const mr_attribute *aliases = mr_get(op->attributes, "output_operand_aliases");
+  if (!aliases) return;
+  mr_arena *arena = module->arena;
+  MR_LIST(const mr_attribute *) leaves = {0};
+  for (int i = 0; i < aliases->count; i++) {
+    const mr_attribute *alias = aliases->fields[i].value;
+    const mr_type *type = tuple_of(arena, op->operand_count, op->operands);
+    int64_t operand = follow_path(&type, MR_INTEGERS(mr_get_integer(alias, "operand_index", 0)));
+    operand += follow_path(&type, mr_get_integers(alias, "operand_tuple_indices"));
+    type = op->result_count == 1 ? op->results[0]->type
+                                 : tuple_of(arena, op->result_count, op->results);
+    int64_t result = follow_path(&type, mr_get_integers(alias, "output_tuple_indices"));
+    for (int64_t leaf = count_leaves(type); leaf > 0; leaf--, operand++, result++) {
+      MR_PUSH(arena, &leaves,
+              leaf_alias(arena, operand, (mr_integers){&result, flat->result_count > 1}));
+    }
+  }
+  mr_op_set_attribute(module, flat, "output_operand_aliases",
+                      mr_array_attribute(arena, leaves.count, leaves.items));
+}
+
 static mr_status flatten_op(const mr_builder *builder, mr_op *op) {
   if (op->opcode == MR_OP_TUPLE || op->opcode == MR_OP_GET_TUPLE_ELEMENT) return MR_OK;
   if (!has_tuple(op->operand_count, op->operands) && !has_tuple(op->result_count, op->results)) {
@@ -77,6 +130,12 @@ static mr_status flatten_op(const mr_builder *builder, mr_op *op) {
       mr_build_op(builder, op->opcode, operands.count, operands.items, types.count, types.items);
   flat->name = op->name;
   flat->attributes = op->attributes;
+  if (op->opcode == MR_OP_CUSTOM_CALL) {
+    flatten_aliases(module, op, flat);
+    if (types.count == 1 && has_tuple(op->result_count, op->results)) {
+      mr_op_set_attribute(module, flat, "meshrun.returns_tuple", mr_unit_attribute());
+    }
+  }
   for (int i = 0; i < op->region_count; i++) {
     flatten_arguments(module, op->regions[i]);
     mr_op_add_region(module, flat, op->regions[i]);

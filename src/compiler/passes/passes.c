@@ -9,6 +9,7 @@
 #include "compiler/passes/products/lower.h"
 #include "compiler/passes/sequences/lower.h"
 #include "compiler/passes/transforms.h"
+#include "compiler/passes/user_calls/lower.h"
 
 // An unrolled loop can make the loop around it or after it constant, but seldom for long.
 #define MAX_UNROLLING_ROUNDS 4
@@ -89,6 +90,7 @@ static mr_status optimize(mr_module *module) {
 mr_status mr_lower_for_cpu(mr_module *module) {
   MR_TRY(expand(module));
   MR_TRY(RUN(mr_lower_linear_algebra, module));
+  MR_TRY(RUN(mr_lower_user_calls, module));
   MR_TRY(optimize(module));
   MR_TRY(RUN(mr_lower_sequences, module));
   MR_TRY(RUN(mr_lower_products, module));
@@ -140,6 +142,7 @@ static const mr_pass passes[] = {
     {"split-scatters", "sum many small updates in several tables", mr_split_scatters},
     {"split-reductions", "split long reductions into blocks", mr_split_reductions},
     {"lower-linear-algebra", "lower factorisations and solves", mr_lower_linear_algebra},
+    {"lower-user-calls", "call the other custom calls, callbacks and feeds", mr_lower_user_calls},
     {"lower-sequences", "lower sorts, prefix sums and FFTs", mr_lower_sequences},
     {"lower-products", "lower matrix products and convolutions", mr_lower_products},
     {"check-engine-form", "list what the CPU engine cannot run", mr_check_engine_form},

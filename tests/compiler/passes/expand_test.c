@@ -233,12 +233,12 @@ static void all_gaps_are_listed_at_once(mr_arena *arena) {
   mr_module *module = mr_test_module(
       arena,
       "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
-      "  %a = stablehlo.custom_call @mine(%x) : (tensor<f32>) -> tensor<f32>"
+      "  %a = \"my.op\"(%x) : (tensor<f32>) -> tensor<f32>"
       "     loc(\"model.py\":7:1)\n"
       "  %b = \"other.op\"(%a) : (tensor<f32>) -> tensor<f32> loc(\"model.py\":9:2)\n"
       "  return %b : tensor<f32>\n"
       "}\n");
-  assert_error(mr_lower_for_cpu(module), "@mine, at model.py:7:1\n  other.op, at model.py:9:2");
+  assert_error(mr_lower_for_cpu(module), "my.op, at model.py:7:1\n  other.op, at model.py:9:2");
 }
 
 static void a_program_for_several_devices_keeps_its_collectives(mr_arena *arena) {

@@ -15,7 +15,8 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static char failure[512];
 
 static void initialize_target(void *library, const char *target) {
-  static const char *const parts[] = {"TargetInfo", "Target", "TargetMC", "AsmPrinter"};
+  static const char *const parts[] = {"TargetInfo", "Target", "TargetMC", "AsmPrinter",
+                                      "AsmParser"};
   for (size_t i = 0; i < MR_COUNT_OF(parts); i++) {
     char name[64];
     snprintf(name, sizeof name, "LLVMInitialize%s%s", target, parts[i]);
@@ -52,6 +53,7 @@ static void open_once(void) {
   }
 #define FIND(name) mr_llvm.name = (__typeof__(mr_llvm.name))find(library, "LLVM" #name);
   MR_LLVM_FUNCTIONS(FIND)
+  MR_LLVM_IMPORT_FUNCTIONS(FIND)
   initialize_target(library, "X86");
   initialize_target(library, "AArch64");
 }

@@ -4,6 +4,10 @@
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
+#include <llvm-c/DebugInfo.h>
+#include <llvm-c/IRReader.h>
+#include <llvm-c/Linker.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdbool.h>
@@ -117,9 +121,43 @@
   X(VerifyModule)                    \
   X(VoidTypeInContext)
 
+// Those that only importing needs.
+#define MR_LLVM_IMPORT_FUNCTIONS(X)         \
+  X(AddGlobal)                              \
+  X(ContextSetDiagnosticHandler)            \
+  X(CreateMemoryBufferWithMemoryRangeCopy)  \
+  X(DeleteGlobal)                           \
+  X(GetDiagInfoDescription)                 \
+  X(GetDiagInfoSeverity)                    \
+  X(GetEnumAttributeAtIndex)                \
+  X(GetFirstFunction)                       \
+  X(GetFunctionCallConv)                    \
+  X(GetLastGlobal)                          \
+  X(GetModuleContext)                       \
+  X(GetNextFunction)                        \
+  X(GetPreviousGlobal)                      \
+  X(GetStringAttributeAtIndex)              \
+  X(GetStringAttributeValue)                \
+  X(GetTarget)                              \
+  X(GetValueName2)                          \
+  X(IsDeclaration)                          \
+  X(IsThreadLocal)                          \
+  X(LinkModules2)                           \
+  X(ParseCommandLineOptions)                \
+  X(ParseIRInContext)                       \
+  X(PassBuilderOptionsSetLoopVectorization) \
+  X(PassBuilderOptionsSetSLPVectorization)  \
+  X(RemoveEnumAttributeAtIndex)             \
+  X(ReplaceAllUsesWith)                     \
+  X(SetInstructionCallConv)                 \
+  X(SetLinkage)                             \
+  X(SetValueName2)                          \
+  X(StripModuleDebugInfo)
+
 typedef struct mr_llvm_library {
 #define MR_AS_FIELD(name) __typeof__(LLVM##name) *name;
   MR_LLVM_FUNCTIONS(MR_AS_FIELD)
+  MR_LLVM_IMPORT_FUNCTIONS(MR_AS_FIELD)
 #undef MR_AS_FIELD
 } mr_llvm_library;
 

@@ -19,13 +19,15 @@ static mr_status take_error(const char *activity, char *message) {
   return status;
 }
 
-static mr_status optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+mr_status mr_llvm_optimize(LLVMModuleRef module, LLVMTargetMachineRef machine, const char *passes) {
   char *message = NULL;
   if (mr_llvm.VerifyModule(module, LLVMReturnStatusAction, &message))
     return take_error("verifying", message);
   mr_llvm.DisposeMessage(message);
   LLVMPassBuilderOptionsRef options = mr_llvm.CreatePassBuilderOptions();
-  LLVMErrorRef error = mr_llvm.RunPasses(module, pipeline, machine, options);
+  mr_llvm.PassBuilderOptionsSetLoopVectorization(options, true);  // Where `passes` have them.
+  mr_llvm.PassBuilderOptionsSetSLPVectorization(options, true);
+  LLVMErrorRef error = mr_llvm.RunPasses(module, passes, machine, options);
   mr_llvm.DisposePassBuilderOptions(options);
   if (!error) return MR_OK;
   message = mr_llvm.GetErrorMessage(error);
@@ -71,7 +73,7 @@ static mr_status compile(mr_object_job *job, mr_arena *scratch) {
     allow_full_vectors(&function);
     mr_arena_destroy(routine_scratch);
   }
-  MR_TRY(optimize(function.module, machine));
+  MR_TRY(mr_llvm_optimize(function.module, machine, pipeline));
   if (job->dump_path) MR_TRY(dump(scratch, function.module, job->dump_path));
   char *message = NULL;
   LLVMMemoryBufferRef object = NULL;

@@ -45,7 +45,8 @@ static void attach(stepper *s, mr_step *step, mr_routine_kind kind, mr_fused fus
 static mr_step *add_call(stepper *s, mr_sequence *sequence, const mr_op *op) {
   mr_native_plan *plan = s->plan;
   mr_step *step = add_step(s, sequence, MR_STEP_CALL, op);
-  add_site(s, step, mr_get_text(op->attributes, "kernel", ""));
+  add_site(s, step,
+           mr_get_text(op->attributes, "label", mr_get_text(op->attributes, "kernel", "")));
   const mr_attribute *parameters = mr_get(op->attributes, "parameters");
   mr_write_padding(&plan->constants, sizeof(int64_t));
   step->parameters_offset = (int64_t)plan->constants.size;

@@ -4,6 +4,7 @@
 
 #include "compiler/passes/match.h"
 #include "compiler/spmd/partition/local_op.h"
+#include "compiler/spmd/partition/one_device.h"
 #include "compiler/spmd/propagation/prepare.h"
 #include "compiler/spmd/propagation/stated.h"
 
@@ -91,6 +92,17 @@ static bool splits_any_factor(const mr_op_plan *plan) {
   return false;
 }
 
+// The older form of a manual region shows only in its values.
+static bool is_in_manual_region(const rewriter *rewriter, const mr_op *op) {
+  for (const mr_op *parent = op->block->parent; parent; parent = parent->block->parent) {
+    if (mr_op_is_named(parent, MR_MANUAL_COMPUTATION)) return true;
+  }
+  for (int i = 0; i < op->operand_count; i++) {
+    if (mr_slot_of(rewriter->partitioner.slots, op->operands[i])->manual) return true;
+  }
+  return false;
+}
+
 static void partition_by_rule(rewriter *rewriter, const mr_op *op) {
   mr_partitioner *partitioner = &rewriter->partitioner;
   mr_arena *scratch = mr_arena_create_child(rewriter->scratch);
@@ -113,6 +125,7 @@ static void partition_by_rule(rewriter *rewriter, const mr_op *op) {
     handlers[op->opcode](&local);
   } else {
     mr_build_local_op(&local);
+    mr_confine_to_device(&local, is_in_manual_region(rewriter, op));
   }
   for (int i = 0; i < op->result_count; i++) {
     mr_define_shard(partitioner, op->results[i], local.results[i],

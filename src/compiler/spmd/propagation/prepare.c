@@ -150,32 +150,7 @@ static mr_status respell_group(const mr_builder *builder, mr_op *op) {
 static bool acts_on_one_device(const mr_op *op, const mr_sharding *sharding) {
   if (!sharding || !mr_sharding_is_single_device(sharding) || op->region_count) return false;
   if (op->opcode == MR_OP_UNKNOWN || mr_op_is_annotation(op)) return false;
-  for (int i = 0; i < op->result_count; i++) {
-    if (op->results[i]->type->kind != MR_TYPE_TOKEN) return false;
-  }
-  return mr_op_has_side_effect(op);
-}
-
-// Moves an op that only has an effect, such as a print, into a branch that one device takes.
-static void confine(const preparer *preparer, const mr_builder *builder, mr_op *op, int device) {
-  int count = op->result_count;
-  const mr_type **types = MR_NEW_ARRAY(preparer->scratch, const mr_type *, count);
-  mr_value **tokens = MR_NEW_ARRAY(preparer->scratch, mr_value *, count);
-  for (int i = 0; i < count; i++) {
-    types[i] = mr_token_type();
-    tokens[i] = mr_build_value(builder, MR_OP_AFTER_ALL, 0, NULL, types[i], NULL, NULL);
-  }
-  const mr_type *id_type = mr_tensor_type(builder->module->arena, MR_U32, MR_NO_INTEGERS);
-  mr_value *id = mr_build_value(builder, MR_OP_PARTITION_ID, 0, NULL, id_type, NULL, NULL);
-  mr_value *distance =
-      mr_build_with_integer(builder, MR_OP_SUBTRACT, mr_build_convert(builder, id, MR_I32), device);
-  mr_op *branch = mr_build_op(builder, MR_OP_CASE, 1, &distance, count, types);
-  for (int i = 0; i < count; i++) mr_value_replace_uses(op->results[i], branch->results[i]);
-  mr_builder taken = mr_builder_in_new_region(builder, branch, 0, NULL);
-  mr_block_insert(taken.block, NULL, op);
-  mr_build_return(&taken, count, op->results);
-  mr_builder passed = mr_builder_in_new_region(builder, branch, 0, NULL);
-  mr_build_return(&passed, count, tokens);
+  return op->opcode == MR_OP_CUSTOM_CALL || mr_op_has_side_effect(op);
 }
 
 // Propagation looks into loops, branches and manual computations, and no other region.
@@ -205,8 +180,9 @@ static mr_status respell(const preparer *preparer, const mr_builder *builder, mr
                   mr_op_is_custom_call(op, "xla.sdy.FuncResultSharding") || (is_hint && is_opaque);
   if (is_hint || is_spent) MR_TRY(expect_pass_through(op));
   if (is_spent) return mr_replace_with(op, op->operands[0]);
-  if (acts_on_one_device(op, sharding_at(shardings, 0))) {
-    confine(preparer, builder, op, mr_mesh_device_id(shardings.items[0]->mesh, 0));
+  if (!is_opaque && acts_on_one_device(op, sharding_at(shardings, 0))) {
+    mr_set_integer(builder, op, MR_ONLY_DEVICE, mr_mesh_device_id(shardings.items[0]->mesh, 0));
+    mr_op_set_attribute(module, op, "sdy.sharding_rule", NULL);
   }
   if (mr_op_is_custom_call(op, MR_SHARD_TO_FULL)) keep_apart(module, op);
   if (mr_op_is_named(op, "sdy.named_computation")) {

@@ -17,6 +17,9 @@
 #define MR_FULL_TO_SHARD "SPMDFullToShardShape"
 #define MR_SHARD_TO_FULL "SPMDShardToFullShape"
 
+// The attribute of an op that only this device runs, such as a print.
+#define MR_ONLY_DEVICE "meshrun.only_device"
+
 mr_status mr_prepare_for_sharding(mr_arena *scratch, mr_module *module, mr_meshes meshes);
 
 #endif
