@@ -98,7 +98,7 @@ static void sweep_rows(const mr_product_plan *plan, const mr_product_block *bloc
     strip->row_count = mr_strip_height(row_count - row);
     for (int64_t i = 0; i < strip->row_count; i++) strip->a_rows[i] = a + offsets[row + i] * size;
     if (!plan->packs_a) strip->next_rows.address = next_rows.address + row * next_rows.stride_bytes;
-    if (product->shape->is_symmetric)
+    if (product->shape->needs_only_lower)
       strip->columns = count_lower_columns(plan, block, first_row + row + strip->row_count);
     strip->c = mr_row_of_c(product, block, first_row + row);
     product->routines->multiply_strip(strip);
@@ -119,8 +119,12 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
   char *packed_b = plan->scratch + thread * MR_GEMM_SCRATCH_BYTES;
   char *packed_a = packed_b + MR_HALF_SCRATCH;
   mr_product_block block = mr_find_block(plan, task);
-  if (product->shape->is_symmetric) block.row_begin = mr_max(block.row_begin, block.column_begin);
-  if (block.row_begin >= block.row_end) return;
+  if (product->shape->needs_only_lower && block.row_begin < block.column_begin) {
+    int64_t diagonal = mr_min(block.column_begin, block.row_end);
+    mr_finish_rows(product, &block, block.row_begin, diagonal);
+    if (diagonal == block.row_end) return;
+    block.row_begin = diagonal;
+  }
   mr_segment segments[DEEPEST_SLAB];
   mr_strip strip;
   strip.segments = segments;

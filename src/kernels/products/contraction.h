@@ -31,7 +31,7 @@ typedef struct mr_contraction {
   // Whether A has the type of B, which is then MR_BF16 or MR_I8. Such an A is a dense array of
   // [batch, rows, depth], and the depth is a multiple of MR_NARROW_DEPTH.
   int32_t has_narrow_a;
-  int32_t is_symmetric;  // Whether elements above the diagonal of C may be left unwritten.
+  int32_t needs_only_lower;  // Whether elements above the diagonal of C may be left as they are.
 } mr_contraction;
 
 #endif

@@ -63,7 +63,7 @@ MR_ALWAYS_INLINE void run_row_major(mr_isa isa, mr_thread_pool *pool, const mr_g
   shape.columns = gemm->n;
   shape.b_depth_stride = gemm->b.row_stride;
   shape.b_column_stride = gemm->b.column_stride;
-  shape.is_symmetric = false;
+  shape.needs_only_lower = false;
   shape.c_row_stride = gemm->c.row_stride;
   mr_product product = {.routines = mr_product_routines_for(isa, gemm->type),
                         .shape = &shape,

@@ -138,7 +138,7 @@ static bool is_worth_mirroring(const mr_contraction *shape, const mr_view *a, co
 
 static mr_value *build_symmetric(const mr_builder *builder, mr_contraction shape, const mr_view *a,
                                  const mr_view *b) {
-  shape.is_symmetric = true;
+  shape.needs_only_lower = true;
   mr_integers sizes = MR_INTEGERS(mr_axes_size(&shape.c_batch), shape.columns, shape.columns);
   mr_value *lower = build_call(builder, shape, a, b, sizes, false);
   mr_value *is_lower = mr_build_compare(builder, "GE", mr_build_iota(builder, MR_I32, sizes, 1),

@@ -292,6 +292,16 @@ static void narrow_a(const mr_builder *builder, dot_product *dot, mr_contraction
   shape->has_narrow_a = true;
 }
 
+static bool is_upper_unused(const dot_product *dot, const mr_contraction *shape,
+                            const mr_value *result) {
+  if (dot->rank < 2) return false;
+  int64_t rows = dot->order[dot->rank - 2];
+  int64_t columns = dot->order[dot->rank - 1];
+  return is_free_in(&dot->result[rows], dot->a) && is_free_in(&dot->result[columns], dot->b) &&
+         dot->result[rows].size == mr_axes_size(&shape->a_rows) &&
+         dot->result[columns].size == shape->columns && mr_is_masked_above(result, rows, columns);
+}
+
 static mr_value *build_real_product(const mr_builder *builder, dot_product *dot, mr_value *result) {
   find_wanted_order(dot, result);
   dot->b = choose_b(builder, dot);
@@ -308,6 +318,7 @@ static mr_value *build_real_product(const mr_builder *builder, dot_product *dot,
   if (!plan(dot, &shape)) copy_operand(builder, dot, dot->a, dot->type);
   plan(dot, &shape);
   narrow_a(builder, dot, &shape);
+  shape.needs_only_lower = is_upper_unused(dot, &shape, result);
 
   int64_t sizes[MR_MAX_RANK];
   for (int i = 0; i < dot->rank; i++) sizes[i] = dot->result[dot->order[i]].size;

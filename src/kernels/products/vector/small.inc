@@ -68,7 +68,7 @@ DEFINE_SMALL_PANEL(multiply_small_3, 3, false)
 DEFINE_SMALL_PANEL(multiply_small_4, 4, false)
 #endif
 
-static void multiply_small(const mr_small_product *product) {
+MR_ALWAYS_INLINE small_panel_function *choose_small_panel(int64_t columns) {
   static small_panel_function *const panels[] = {
     multiply_small_1,
     multiply_small_2,
@@ -77,11 +77,21 @@ static void multiply_small(const mr_small_product *product) {
     multiply_small_4
 #endif
   };
+  return columns < LANES ? multiply_small_edge : panels[(uint64_t)(columns - 1) / LANES];
+}
+
+static __attribute__((noinline)) void multiply_small_panels(const mr_small_product *product) {
   const real *b = product->b;
   for (int64_t j = 0; j < product->columns; j += PANEL_COLUMNS, b += product->b_panel_stride) {
     int64_t columns = mr_min(PANEL_COLUMNS, product->columns - j);
-    small_panel_function *panel =
-        columns < LANES ? multiply_small_edge : panels[(uint64_t)(columns - 1) / LANES];
-    panel(product, b, (real *)product->c + j, columns);
+    choose_small_panel(columns)(product, b, (real *)product->c + j, columns);
+  }
+}
+
+static void multiply_small(const mr_small_product *product) {
+  if (product->columns > PANEL_COLUMNS) {
+    multiply_small_panels(product);
+  } else {
+    choose_small_panel(product->columns)(product, product->b, product->c, product->columns);
   }
 }

@@ -28,19 +28,20 @@ MR_ALWAYS_INLINE int64_t arrange(word_vector *keys, word_vector pivot, int count
 }
 #elif defined(MR_VECTOR_AVX512)
 #if MR_LANE_BITS == 32
-#define COMPRESS _mm512_maskz_compress_epi32
-#define EXPAND _mm512_mask_expand_epi32
+#define COMPRESS(rest, mask, keys) \
+  _mm512_mask_compress_epi32((__m512i)(rest), mask, (__m512i)(keys))
 #else
-#define COMPRESS _mm512_maskz_compress_epi64
-#define EXPAND _mm512_mask_expand_epi64
+#define COMPRESS(rest, mask, keys) \
+  _mm512_mask_compress_epi64((__m512i)(rest), mask, (__m512i)(keys))
 #endif
+#define MIRRORED_LANE(i, lanes) ((lanes)-1 - (i))
 
+// The form of compress that clears the rest would wait for its register's last value on AMD's CPUs.
 MR_ALWAYS_INLINE int64_t arrange(word_vector *keys, word_vector pivot, int count) {
   unsigned mask = greater_lanes(*keys, pivot) & ((1U << count) - 1);
-  int above = __builtin_popcount(mask);
-  __m512i lower = COMPRESS(~mask, (__m512i)*keys);
-  *keys = (word_vector)EXPAND(lower, ~0U << (LANES - above), COMPRESS(mask, (__m512i)*keys));
-  return above;
+  word_vector upper = (word_vector)COMPRESS(*keys, mask, *keys);
+  *keys = (word_vector)COMPRESS(SHUFFLE(upper, upper, MIRRORED_LANE), ~mask, *keys);
+  return __builtin_popcount(mask);
 }
 #endif
 

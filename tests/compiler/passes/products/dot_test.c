@@ -210,7 +210,36 @@ static void test_a_matrix_times_its_transpose_is_mirrored(mr_arena *arena) {
     mr_dot_axes axes = {.left_contracting = MR_INTEGERS(1), .right_contracting = MR_INTEGERS(1)};
     mr_product_trial_check(&trial, pool,
                            mr_build_dot(&trial.builder, a, a, axes, a->type->element));
-    assert_true(find_contraction(&trial)->is_symmetric);
+    assert_true(find_contraction(&trial)->needs_only_lower);
+    mr_arena_destroy(trial.arena);
+  }
+}
+
+static void test_a_masked_triangle_is_left_out(mr_arena *arena) {
+  static const struct {
+    const char *direction;
+    int left_axis;
+    bool keeps_if_true, needs_only_lower;
+  } cases[] = {{"GE", 0, true, true},  {"LE", 1, true, true},   {"GT", 0, true, true},
+               {"LT", 0, false, true}, {"GE", 1, false, true},  {"GE", 1, true, false},
+               {"NE", 0, true, false}, {"GE", 0, false, false}, {"EQ", 0, false, false}};
+  mr_thread_pool *pool = mr_test_pool(arena, 3);
+  uint64_t seed = 9;
+  for (size_t i = 0; i < MR_COUNT_OF(cases); i++) {
+    mr_product_trial trial = mr_product_trial_begin(arena, &seed);
+    const mr_builder *builder = &trial.builder;
+    mr_value *a = build_matrix(&trial, MR_F64, i % 2 ? 70 : 150, 40, false);
+    mr_value *b = build_matrix(&trial, MR_F64, 40, 130, false);
+    mr_value *kept =
+        mr_build_unary(builder, MR_OP_ABS, mr_build_dot(builder, a, b, matrix_axes, MR_F64));
+    mr_value *left = mr_build_iota(builder, MR_I32, mr_shape(kept), cases[i].left_axis);
+    mr_value *right = mr_build_iota(builder, MR_I32, mr_shape(kept), 1 - cases[i].left_axis);
+    mr_value *mask = mr_build_compare(builder, cases[i].direction, left, right);
+    mr_value *other = mr_build_like(builder, kept, -1);
+    mr_product_trial_check(&trial, pool,
+                           cases[i].keeps_if_true ? mr_build_select(builder, mask, kept, other)
+                                                  : mr_build_select(builder, mask, other, kept));
+    assert_int_equal(find_contraction(&trial)->needs_only_lower, cases[i].needs_only_lower);
     mr_arena_destroy(trial.arena);
   }
 }
@@ -256,6 +285,7 @@ int main(void) {
       arena_test(test_sizes_choose_the_lowering),
       arena_test(test_two_narrow_operands_stay_narrow),
       arena_test(test_a_matrix_times_its_transpose_is_mirrored),
+      arena_test(test_a_masked_triangle_is_left_out),
       arena_test(test_only_the_scales_of_outputs_follow_the_product),
       arena_test(test_a_matrix_made_for_one_row_is_not_stored),
   };

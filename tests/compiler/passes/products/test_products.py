@@ -59,6 +59,11 @@ def scaled_weights(x, w, scales):
     return jnp.einsum("emk,enk->emn", x, jnp.round(20 * w).astype(jnp.int8) * scales)
 
 
+def causal_scores(q, k):
+    is_visible = jnp.arange(k.shape[1]) <= jnp.arange(q.shape[1])[:, None]
+    return jnp.where(is_visible, jnp.einsum("hqd,hkd->hqk", q, k) / 8, -1)
+
+
 def covariances(x):
     return jnp.einsum("bki,bkj->bij", x, x) / x.shape[1]
 
@@ -80,6 +85,7 @@ CASES = {
     "narrow operands": (narrow_operands, [(2, 70, 2, 64), (2, 200, 2, 64)]),
     "bytes by bytes": (bytes_by_bytes, [(2, 50, 3000), (2, 3000, 300)]),
     "scaled weights": (scaled_weights, [(3, 2, 200), (3, 150, 200), (3, 150, 1)]),
+    "causal scores": (causal_scores, [(2, 300, 64), (2, 280, 64)]),
     "covariances": (covariances, [(2, 600, 450)]),
     "complex": (complex_product, [(30, 41), (27, 41)]),
 }
