@@ -14,6 +14,7 @@ enum { MR_WAITER_SPINS = 512, MR_WAITER_YIELD_NANOSECONDS = 200000 };
 typedef struct mr_waiter {
   int spins;
   int64_t deadline;
+  int64_t extra_nanoseconds;  // Of yielding.
 } mr_waiter;
 
 // Lets a moment pass. Returns false once it is time to sleep instead.
@@ -28,7 +29,8 @@ static inline bool mr_wait_briefly(mr_waiter *waiter) {
     return true;
   }
   int64_t now = mr_clock_now();
-  if (!waiter->deadline) waiter->deadline = now + MR_WAITER_YIELD_NANOSECONDS;
+  if (!waiter->deadline)
+    waiter->deadline = now + MR_WAITER_YIELD_NANOSECONDS + waiter->extra_nanoseconds;
   if (now > waiter->deadline) return false;
   sched_yield();
   return true;

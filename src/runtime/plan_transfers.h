@@ -27,7 +27,9 @@ void mr_dismiss_guests(mr_launch *launch);
 // With more lanes than cores, spinning would only keep the awaited lane from its core.
 static inline mr_waiter mr_launch_waiter(const mr_launch *launch) {
   bool is_crowded = launch->executable->lanes.count > launch->client->core_count;
-  return (mr_waiter){.spins = is_crowded ? MR_WAITER_SPINS : 0};
+  if (is_crowded) return (mr_waiter){.spins = MR_WAITER_SPINS};
+  // Balanced stages wait for each other often and briefly, and each waking delays them all.
+  return (mr_waiter){.extra_nanoseconds = 4000000};
 }
 
 // Says that a lane or a copy, which `running_lanes` counted, no longer uses the launch.

@@ -265,15 +265,13 @@ mr_piece_slice mr_piece_keep(mr_piece_library *library, const mr_piece *piece,
   return *(const mr_piece_slice *)*slot;
 }
 
-typedef MR_LIST(mr_value *) value_list;
-
 // What the urgent ops make for the others. Constants are made again instead.
-static value_list find_residuals(const mr_piece *piece, const need *urgent) {
+static mr_residual_list find_residuals(const mr_piece *piece, const need *urgent) {
   need later = {.scratch = urgent->scratch};
   for (const mr_op *op = piece->body->first; op->next; op = op->next) {
     if (!is_needed(urgent, op)) need_operands(&later, op);
   }
-  value_list residuals = {0};
+  mr_residual_list residuals = {0};
   MR_FOR_EACH_OP (op, piece->body) {
     for (int i = 0; is_needed(urgent, op) && i < op->result_count; i++) {
       mr_value *value = op->results[i];
@@ -285,7 +283,7 @@ static value_list find_residuals(const mr_piece *piece, const need *urgent) {
 }
 
 static const mr_piece *build_half(mr_piece_library *library, const mr_piece *piece,
-                                  value_list residuals, bool is_first, mr_arena *scratch) {
+                                  mr_residual_list residuals, bool is_first, mr_arena *scratch) {
   mr_builder builder = mr_piece_start(library, NULL);
   mr_cloner cloner = {.target = library->module, .scratch = scratch};
   for (int i = 0; i < piece->argument_count; i++) {
@@ -294,19 +292,28 @@ static const mr_piece *build_half(mr_piece_library *library, const mr_piece *pie
   for (const mr_op *op = piece->body->first; op->next; op = op->next) {
     mr_block_insert(builder.block, NULL, mr_clone_op(&cloner, op));
   }
-  value_list results = {0};
+  for (int i = 0; !is_first && i < residuals.count; i++) {
+    mr_value *copy = mr_cloner_lookup(&cloner, residuals.items[i]);
+    add_parameter(&cloner, &builder, residuals.items[i]);
+    mr_value_replace_uses(copy, mr_cloner_lookup(&cloner, residuals.items[i]));
+  }
+  MR_LIST(mr_value *) results = {0};
   for (int i = 0; i < piece->result_count; i++) {
     MR_PUSH(scratch, &results, mr_cloner_lookup(&cloner, piece->body->last->operands[i]));
   }
-  for (int i = 0; i < residuals.count; i++) {
-    mr_value *copy = mr_cloner_lookup(&cloner, residuals.items[i]);
-    if (is_first) {
-      MR_PUSH(scratch, &results, copy);
-    } else {
-      mr_value_replace_uses(copy, mr_block_add_argument(builder.module, builder.block, copy->type));
-    }
+  for (int i = 0; is_first && i < residuals.count; i++) {
+    MR_PUSH(scratch, &results, mr_cloner_lookup(&cloner, residuals.items[i]));
   }
   return mr_piece_finish(library, &builder, results.count, results.items);
+}
+
+mr_piece_halves mr_piece_split_at(mr_piece_library *library, const mr_piece *piece,
+                                  mr_residual_list residuals) {
+  mr_arena *scratch = mr_arena_create_child(library->arena);
+  mr_piece_halves halves = {build_half(library, piece, residuals, true, scratch),
+                            build_half(library, piece, residuals, false, scratch)};
+  mr_arena_destroy(scratch);
+  return halves;
 }
 
 static mr_piece_halves build_halves(mr_piece_library *library, const mr_piece *piece,
@@ -320,9 +327,9 @@ static mr_piece_halves build_halves(mr_piece_library *library, const mr_piece *p
     first_count += is_from_first[i];
   }
   if (!first_count || first_count == piece->result_count) return (mr_piece_halves){0};
-  value_list residuals = find_residuals(piece, &urgent);
-  return (mr_piece_halves){build_half(library, piece, residuals, true, scratch),
-                           build_half(library, piece, residuals, false, scratch), is_from_first};
+  mr_piece_halves halves = mr_piece_split_at(library, piece, find_residuals(piece, &urgent));
+  halves.is_from_first = is_from_first;
+  return halves;
 }
 
 const mr_piece_halves *mr_piece_split(mr_piece_library *library, const mr_piece *piece,

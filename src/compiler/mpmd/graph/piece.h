@@ -8,6 +8,7 @@
 #include "ir/builder.h"
 
 typedef MR_LIST(int) mr_int_list;
+typedef MR_LIST(mr_value *) mr_residual_list;
 
 typedef struct mr_piece {
   int id;
@@ -65,6 +66,10 @@ typedef struct mr_piece_halves {
   const mr_piece *second;
   const bool *is_from_first;
 } mr_piece_halves;
+
+// With these values of the piece as the residuals. It leaves `is_from_first` NULL.
+mr_piece_halves mr_piece_split_at(mr_piece_library *library, const mr_piece *piece,
+                                  mr_residual_list residuals);
 
 // The first half does what the flagged results need. NULL if either half would have no work.
 const mr_piece_halves *mr_piece_split(mr_piece_library *library, const mr_piece *piece,

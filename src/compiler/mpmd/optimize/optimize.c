@@ -116,6 +116,7 @@ mr_status mr_optimize_graph(mr_flow_graph *graph) {
     MR_TRY(mr_flow_group(graph, (mr_grouping){.merges_unnamed = true}));
   }
   if (mr_flow_is_on(graph, MR_FRAGMENT_REMAT)) MR_TRY(mr_rematerialize(graph));
+  mr_shrink_residuals(graph);
   graph->phase = MR_PHASE_OPTIMIZED;
   return MR_OK;
 }

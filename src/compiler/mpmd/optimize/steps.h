@@ -16,4 +16,7 @@ mr_status mr_match_merge_rules(mr_arena *scratch, mr_flow_graph *graph, const in
 // Repeats each forward fragment just before its backward one, so that its results need not be kept.
 mr_status mr_rematerialize(mr_flow_graph *graph);
 
+// Has backward fragments compute the residuals that are cheap, from fewer bytes that are kept.
+void mr_shrink_residuals(mr_flow_graph *graph);
+
 #endif

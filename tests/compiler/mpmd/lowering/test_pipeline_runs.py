@@ -125,6 +125,28 @@ def test_the_added_schedules(training, tmp_path, schedule, placement, start):
     assert directions(plan, "m0").startswith(start)
 
 
+@pytest.mark.parametrize("schedule", ["1F1B", "ZeroBubbleH1"])
+def test_cheap_residuals_are_computed_again(tmp_path, schedule):
+    @jax.jit
+    def stage0(weights, x):
+        return jax.nn.gelu(x @ weights)
+
+    def step(batches, *weights):
+        def loss(weights, x):
+            return jnp.sum(STAGE_FUNCTIONS[1](weights[1], stage0(weights[0], x)))
+
+        def accumulate(totals, x):
+            return jax.tree.map(jnp.add, totals, jax.grad(loss)(weights, x)), None
+
+        return jax.lax.scan(accumulate, jax.tree.map(jnp.zeros_like, weights), batches)[0]
+
+    arguments = random_arrays((MICROBATCHES, BATCH, WIDTH), *[(WIDTH, WIDTH)] * 2)
+    plan = Program(step, arguments, tmp_path).check(*configure(tmp_path, [0, 1], schedule=schedule))
+    forward = next(p for p in plan["programs"] if p["name"].startswith("stage0"))
+    # The result, the input, the product and its tanh. JAX's residuals are two more.
+    assert forward["memory"]["result_bytes"] == 4 * arguments[0][0].nbytes
+
+
 def test_a_program_without_marks_is_cut(tmp_path):
     def forward(x, *weights):
         for own in weights:
