@@ -92,6 +92,18 @@ def describe(case: Case) -> Any:
     return json.loads(call(MESHRUN, "inspect", case.program, "--json", "--no-cache", *case.flags))
 
 
+def simulate(case: Case, *flags: str) -> float:
+    command = ["simulate", str(case.program), "--json", "--no-cache", *case.flags, *flags]
+    return float(json.loads(call(MESHRUN, *command))["seconds"]) * 1e6
+
+
+def predict(cut: Case, whole_us: float, whole: Case, *link: str) -> float:
+    """Scales the nominal device until the uncut program takes its measured time on one."""
+    scale = simulate(whole) / whole_us
+    rates = "--flops", str(200e9 * scale), "--memory-bandwidth", str(100e9 * scale)
+    return simulate(cut, *rates, *link)
+
+
 def measure_training(folder: Path, settings: Settings) -> dict[str, Any]:
     whole = export_training(folder)
     cut = with_pipeline(whole, ["front", "back"])
@@ -101,7 +113,14 @@ def measure_training(folder: Path, settings: Settings) -> dict[str, Any]:
     one, two = (min(times) for times in zip(*rounds, strict=True))
     print_row("", "one thread", "two stages", "speed")
     print_row("pipeline_training", format_time(one), format_time(two), f"{one / two:.2f}")
-    return {"one_thread_us": one, "two_stages_us": two, "speed": one / two}
+    predicted = predict(cut, one, whole)
+    print_row("  as simulated", "", format_time(predicted), f"{predicted / two - 1:+.0%}")
+    return {
+        "one_thread_us": one,
+        "two_stages_us": two,
+        "speed": one / two,
+        "simulated_us": predicted,
+    }
 
 
 def measure_dispatch(folder: Path, settings: Settings) -> dict[str, Any]:

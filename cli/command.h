@@ -54,6 +54,9 @@ typedef struct command_line {
   const char *infeed;
   const char *outfeed;
 
+  mr_cluster_model model;
+  int devices_per_host;
+
   const char *output;
   const char *expect;
   const char *passes;
@@ -108,5 +111,6 @@ extern const command grad_command;
 extern const command profile_command;
 extern const command devices_command;
 extern const command serve_command;
+extern const command simulate_command;
 
 #endif

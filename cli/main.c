@@ -10,9 +10,10 @@
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
-static const command *const commands[] = {
-    &run_command, &bench_command, &compile_command, &inspect_command, &check_command,
-    &opt_command, &grad_command,  &profile_command, &devices_command, &serve_command};
+static const command *const commands[] = {&run_command,     &bench_command,   &compile_command,
+                                          &inspect_command, &check_command,   &opt_command,
+                                          &grad_command,    &profile_command, &devices_command,
+                                          &serve_command,   &simulate_command};
 
 static void print_help(FILE *stream) {
   fputs(

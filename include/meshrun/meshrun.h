@@ -29,6 +29,7 @@
 #include "meshrun/server.h"
 #include "meshrun/sharding.h"
 #include "meshrun/signature.h"
+#include "meshrun/simulate.h"
 #include "meshrun/spelling.h"
 #include "meshrun/status.h"
 #include "meshrun/tensor_file.h"

@@ -17,6 +17,7 @@ extern PyMethodDef network_functions[];
 extern PyMethodDef pipeline_functions[];
 extern PyMethodDef profile_functions[];
 extern PyMethodDef program_functions[];
+extern PyMethodDef simulation_functions[];
 extern PyMethodDef sharding_functions[];
 extern PyMethodDef tensor_file_functions[];
 

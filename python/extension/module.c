@@ -30,10 +30,11 @@ static bool add_type(PyObject *module, PyType_Spec *specification, PyTypeObject 
 
 static bool fill(PyObject *module) {
   PyMethodDef *const tables[] = {
-      own_functions,      transfer_functions,   client_functions,      dlpack_functions,
-      event_functions,    executable_functions, tensor_file_functions, program_functions,
-      sharding_functions, pipeline_functions,   network_functions,     differentiate_functions,
-      profile_functions,  execution_functions,  pjrt_functions,        call_functions,
+      own_functions,        transfer_functions,   client_functions,      dlpack_functions,
+      event_functions,      executable_functions, tensor_file_functions, program_functions,
+      sharding_functions,   pipeline_functions,   network_functions,     differentiate_functions,
+      profile_functions,    execution_functions,  pjrt_functions,        call_functions,
+      simulation_functions,
   };
   for (size_t i = 0; i < Py_ARRAY_LENGTH(tables); i++) {
     if (PyModule_AddFunctions(module, tables[i]) < 0) return false;

@@ -65,6 +65,7 @@ from meshrun._records import (
 )
 from meshrun._server import Server
 from meshrun._sharding import Mesh, Sharding
+from meshrun._simulation import Link, SimulatedMesh, Simulation, simulate
 from meshrun._tensor_files import load_tensors, save_tensors
 from meshrun._xla_sharding import XlaSharding
 
@@ -82,6 +83,20 @@ __all__ = [
     "Coordination",
     "CoordinationService",
     "Cost",
+    "Link",
+    "SimulatedMesh",
+    "Simulation",
+    "simulate",
+    "Collective",
+    "ExecuteOptions",
+    "Execution",
+    "FragmentProgram",
+    "GatheredOp",
+    "Listing",
+    "Port",
+    "XlaSharding",
+    "format_version",
+    "pjrt",
     "DataLossError",
     "DeadlineExceededError",
     "DerivativeRule",

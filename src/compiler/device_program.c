@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/count_work.h"
 #include "compiler/passes/collectives/replicas.h"
 #include "compiler/passes/match.h"
 #include "compiler/progress.h"
@@ -86,6 +87,7 @@ mr_status mr_compile_device_program(mr_compilation *compilation, mr_module *modu
     out_signature->arguments = on_one_device(compilation->scratch, program->argument_count);
     out_signature->results = on_one_device(compilation->scratch, program->result_aliases.count);
   }
+  program->work = mr_count_work(compilation->image->arena, module);
   if (compilation->client->backend->runs_whole_meshes) MR_TRY(mr_flatten_devices(module));
   return compilation->client->compiler.vtable->compile(compilation, module, program);
 }

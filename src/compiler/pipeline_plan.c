@@ -125,6 +125,8 @@ static void copy_bound_program(mr_arena *arena, const mr_image *bound, mr_device
   program->temporary_bytes = built->temporary_bytes;
   mr_bytes report = mr_archive_pack(arena, mr_partitioning_fields, &built->partitioning);
   mr_archive_read(arena, report, 0, true, mr_partitioning_fields, &program->partitioning);
+  mr_bytes work = mr_archive_pack(arena, mr_device_work_fields, &built->work);
+  mr_archive_read(arena, work, 0, true, mr_device_work_fields, &program->work);
   mr_bytes cost = mr_archive_pack(arena, mr_cost_fields, &bound->cost);
   mr_archive_read(arena, cost, 0, true, mr_cost_fields, out_cost);
 }

@@ -155,6 +155,7 @@ static void program_fields(mr_archive *archive, void *object) {
   mr_archive_integer(archive, &program->temporary_bytes);
   mr_archive_record(archive, mr_partitioning_fields, &program->partitioning);
   mr_archive_bool(archive, &program->is_left_out);
+  mr_archive_record(archive, mr_device_work_fields, &program->work);
 }
 
 static void value_fields(mr_archive *archive, void *object) {

@@ -13,6 +13,7 @@
 
 #include "base/bytes.h"
 #include "meshrun/types.h"
+#include "runtime/device_work.h"
 #include "runtime/partitioning.h"
 
 typedef struct mr_indices {
@@ -31,6 +32,7 @@ typedef struct mr_device_program {
   int64_t constant_bytes;
   int64_t temporary_bytes;
   mr_partitioning partitioning;
+  mr_device_work work;
   bool is_left_out;  // Only other ranks run it, so it has no code here.
 } mr_device_program;
 
