@@ -82,6 +82,7 @@ static mr_status optimize(mr_module *module) {
   MR_TRY(RUN(mr_batch_steps, module));
   MR_TRY(RUN(mr_tile_chains, module));
   MR_TRY(RUN(mr_pack_weights, module));
+  MR_TRY(RUN(mr_split_concatenations, module));
   MR_TRY(RUN(mr_split_scatters, module));
   MR_TRY(RUN(mr_split_reductions, module));
   return tidy(module);
@@ -139,6 +140,7 @@ static const mr_pass passes[] = {
     {"multiply-tables", "multiply a table before its rows are gathered", mr_multiply_tables},
     {"tile-chains", "run chains of ops on large tensors one tile at a time", mr_tile_chains},
     {"pack-weights", "copy a loop's weights into the order that reads best", mr_pack_weights},
+    {"split-concatenations", "join hundreds of short pieces in groups", mr_split_concatenations},
     {"split-scatters", "sum many small updates in several tables", mr_split_scatters},
     {"split-reductions", "split long reductions into blocks", mr_split_reductions},
     {"lower-linear-algebra", "lower factorisations and solves", mr_lower_linear_algebra},

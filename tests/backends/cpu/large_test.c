@@ -1,7 +1,9 @@
-// Tensors of more than 2^31 elements. Their pages are never written, but for a few, and so take no
-// memory.
+// Sizes far past the usual. Tensors of more than 2^31 elements take little memory here, because
+// few of their pages are written.
+#include <string.h>
 #include <sys/mman.h>
 
+#include "base/bytes.h"
 #include "support/api.h"
 
 enum { ROWS = 66000, COLUMNS = 32771 };
@@ -30,10 +32,11 @@ static int8_t *make_large(void) {
   return data;
 }
 
-static void run(const char *text, const void *const *arguments, void *const *results) {
+static mr_executable *run(const char *text, const void *const *arguments, void *const *results) {
   mr_client *client = api_client((mr_client_options){.backend = "cpu"});
   mr_executable *executable = api_compile(client, text, (mr_compile_options){0});
   assert_ok(mr_execute_on_host(executable, arguments, results));
+  return executable;
 }
 
 static void test_reductions_see_every_element(void) {
@@ -85,11 +88,34 @@ static void test_gathers_and_scatters_reach_past_two_billion(void) {
   assert_int_equal(data[MIDDLE + 1], 4);
 }
 
+static void test_hundreds_of_pieces_are_joined_in_groups(void) {
+  enum { PIECES = 300, LENGTH = 2 };
+  static float pieces[PIECES][LENGTH];
+  static float joined[PIECES][LENGTH];
+  const void *arguments[PIECES];
+  mr_writer text = {.arena = api_arena()};
+  mr_write_text(&text, "!P = tensor<2xf32>\n!J = tensor<600xf32>\nfunc.func @main(%a0: !P");
+  for (int i = 1; i < PIECES; i++) mr_write_format(&text, ", %%a%d: !P", i);
+  mr_write_text(&text, ") -> !J { %0 = stablehlo.concatenate ");
+  for (int i = 0; i < PIECES; i++) mr_write_format(&text, "%%a%d, ", i);
+  mr_write_text(&text, "dim = 0 : (!P");
+  for (int i = 1; i < PIECES; i++) mr_write_text(&text, ", !P");
+  mr_write_text(&text, ") -> !J\nreturn %0 : !J }");
+  for (int i = 0; i < PIECES; i++) {
+    pieces[i][1] = (float)i;
+    arguments[i] = pieces[i];
+  }
+  mr_executable *executable = run(text.data, arguments, (void *[]){joined});
+  assert_memory_equal(joined, pieces, sizeof pieces);
+  assert_non_null(strstr(mr_executable_text(executable), "-> tensor<64xf32>"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       api_test(test_reductions_see_every_element),
       api_test(test_narrow_indices_reach_the_far_end_of_a_transpose),
       api_test(test_gathers_and_scatters_reach_past_two_billion),
+      api_test(test_hundreds_of_pieces_are_joined_in_groups),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
