@@ -53,6 +53,43 @@ static mr_status lower_cumulative(const mr_builder *builder, mr_op *op) {
   return mr_replace_with(op, scan);
 }
 
+// Whether each window along the axis covers exactly one element of what `pad` spreads out.
+static bool meets_one_element(const mr_op *op, const mr_op *pad, int axis) {
+  mr_window_axis window = mr_op_window_axis(op, axis);
+  if (window.stride != 1 || window.base_dilation != 1 || window.window_dilation != 1) return false;
+  static const char *const gaps[] = {"edge_padding_low", "edge_padding_high", "interior_padding"};
+  for (size_t i = 0; i < MR_COUNT_OF(gaps); i++) {
+    if (mr_integers_at(mr_get_integers(pad->attributes, gaps[i]), axis, 0) != window.size - 1)
+      return false;
+  }
+  return window.low == 0 && window.high == 0;
+}
+
+// The gradient of pooling by sums, over windows that do not overlap, only repeats each element.
+static mr_status lower_repetition(const mr_builder *builder, mr_op *op) {
+  const mr_op *pad = mr_match(op->operands[0], MR_OP_PAD);
+  if (!pad || op->result_count != 1 || !mr_op_is_plain(op)) return MR_OK;
+  mr_value *source = pad->operands[0];
+  if (mr_match_combiner(op->regions[0]) != MR_OP_ADD || !mr_is_splat_of(pad->operands[1], 0) ||
+      pad->operands[1] != op->operands[1] || source->type->element != op->results[0]->type->element)
+    return MR_OK;
+  mr_axes shape = {0};
+  mr_axes places = {0};
+  for (int axis = 0; axis < mr_rank(source); axis++) {
+    if (!meets_one_element(op, pad, axis)) return MR_OK;
+    mr_axes_add(&places, shape.count);
+    mr_axes_add(&shape, mr_dimension(source, axis));
+    int64_t size = mr_op_window_axis(op, axis).size;
+    if (size > 1) mr_axes_add(&shape, size);
+  }
+  if (shape.count > MR_MAX_RANK) return MR_OK;
+  // The sum turns -0 into 0.
+  source = mr_build_binary(builder, MR_OP_ADD, source,
+                           mr_build_filled(builder, op->operands[1], mr_shape(source)));
+  source = mr_build_broadcast(builder, source, mr_axes_list(&shape), mr_axes_list(&places));
+  return mr_replace_with(op, mr_build_reshape(builder, source, mr_shape(op->results[0])));
+}
+
 // Combines (value, position) pairs. Padding has the position -1, and is never chosen.
 static void build_chooser(const mr_builder *builder, mr_op *reduction, const mr_block *select) {
   const mr_type *value = reduction->operands[2]->type;
@@ -130,6 +167,7 @@ mr_status mr_lower_select_and_scatter(const mr_builder *builder, mr_op *op) {
 
 static const mr_rule rules[] = {
     {"cumulative", MR_OP_REDUCE_WINDOW, lower_cumulative},
+    {"window-to-repetition", MR_OP_REDUCE_WINDOW, lower_repetition},
     {"select-and-scatter", MR_OP_SELECT_AND_SCATTER, mr_lower_select_and_scatter},
 };
 

@@ -56,6 +56,10 @@ mr_opcode mr_match_combiner(const mr_block *region);
 // Whether combining `value` with any x gives x, but for the sign of a zero.
 bool mr_is_identity_of(mr_opcode combiner, const mr_value *value);
 
+// Whether a dot_general is so small, and so often run, that a loop made for its shape beats a
+// kernel.
+bool mr_is_small_product(const mr_op *dot);
+
 // The region that a case is sure to run, or NULL.
 mr_block *mr_match_taken_branch(const mr_op *op);
 

@@ -79,7 +79,7 @@ static mr_value *multiply_by_packed(const mr_builder *builder, const mr_op *dot,
   mr_integers contracting[] = {axes.left_contracting, axes.right_contracting};
   int depth_axis = (int)contracting[side].items[0];
   int64_t rows = mr_element_count(input) / mr_dimension(weights, depth_axis);
-  mr_op *loop = rows <= MOST_ROWS ? find_loop(dot, weights) : NULL;
+  mr_op *loop = rows <= MOST_ROWS || mr_is_small_product(dot) ? find_loop(dot, weights) : NULL;
   if (!loop) return NULL;
   mr_builder outside = mr_builder_before(builder->module, loop);
   int64_t columns = mr_dimension(weights, !depth_axis);

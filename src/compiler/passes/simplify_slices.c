@@ -134,10 +134,32 @@ static mr_value *simplify_dynamic_slice(const mr_builder *builder, const mr_op *
   return build_box(builder, op->operands[0], &box);
 }
 
-static mr_value *simplify_update(const mr_op *op) {
+// A small tensor with one known row replaced is its pieces joined, which later slices see through.
+static mr_value *replace_row(const mr_builder *builder, const mr_op *op) {
+  enum { MOST_ELEMENTS = 64 };
+  mr_value *old = op->operands[0];
+  mr_value *update = op->operands[1];
+  int64_t starts[MR_MAX_RANK];
+  if (mr_rank(old) < 2 || mr_element_count(old) > MOST_ELEMENTS ||
+      !match_starts(op, 2, mr_shape(update), starts))
+    return NULL;
+  int64_t rows = mr_dimension(old, 0);
+  if (mr_element_count(update) * rows != mr_element_count(old) * mr_dimension(update, 0))
+    return NULL;
+  mr_value *pieces[3];
+  int count = 0;
+  int64_t end = starts[0] + mr_dimension(update, 0);
+  if (starts[0] > 0) pieces[count++] = mr_build_slice_axis(builder, old, 0, 0, starts[0]);
+  pieces[count++] = update;
+  if (end < rows) pieces[count++] = mr_build_slice_axis(builder, old, 0, end, rows);
+  return mr_build_concatenate(builder, count, pieces, 0);
+}
+
+static mr_value *simplify_update(const mr_builder *builder, const mr_op *op) {
   mr_value *update = op->operands[1];
   if (mr_element_count(update) == 0) return op->operands[0];
-  return mr_integers_equal(mr_shape(update), mr_shape(op->operands[0])) ? update : NULL;
+  return mr_integers_equal(mr_shape(update), mr_shape(op->operands[0])) ? update
+                                                                        : replace_row(builder, op);
 }
 
 static mr_value *simplify_pad(const mr_op *op) {
@@ -196,7 +218,7 @@ mr_value *mr_simplify_slices(const mr_builder *builder, const mr_op *op) {
     case MR_OP_DYNAMIC_SLICE:
       return simplify_dynamic_slice(builder, op);
     case MR_OP_DYNAMIC_UPDATE_SLICE:
-      return simplify_update(op);
+      return simplify_update(builder, op);
     case MR_OP_PAD:
       return simplify_pad(op);
     case MR_OP_REVERSE:

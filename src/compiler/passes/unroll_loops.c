@@ -5,7 +5,7 @@
 #include "compiler/passes/transforms.h"
 
 #define MAX_TRIP_COUNT 16
-#define MAX_UNROLLED_OPS 320
+#define MAX_UNROLLED_OPS 1000
 // Rounds of integer mixing, as in counter-based generators, are one expression once unrolled.
 #define MAX_UNROLLED_MIXING_OPS 1024
 // Tensors up to this size live in registers.

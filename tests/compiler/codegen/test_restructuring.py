@@ -2,6 +2,7 @@
 
 import re
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -96,3 +97,35 @@ def test_a_loop_multiplies_by_packed_weights(run, shape, batch, dtype):
         numbers(shape[0] + 1, shape[1], dtype=dtype),
     )
     assert "optimization_barrier" in run(iterate, x, weights)
+
+
+@pytest.mark.parametrize("steps", [6, 7])
+def test_a_leapfrog_copies_no_state(run, steps):
+    def advance(past, present):
+        def step(number, states):
+            past, present = states
+            return present, (jnp.roll(present, 1, 0) + jnp.roll(present, -1, 1) - past + number) % 7
+
+        return lax.fori_loop(0, steps, step, (past, present))
+
+    plan = run(advance, numbers(90, 70), numbers(90, 70, limit=5))
+    assert "copy" not in plan[plan.index("{\n") : plan.rindex("}\n")]
+
+
+@pytest.mark.parametrize(("window", "strides"), [((2, 3), (2, 3)), ((3, 3), (2, 3))])
+def test_the_gradient_of_pooling(run, window, strides):
+    def loss(x, weights):
+        pooled = lax.reduce_window(x, 0.0, lax.add, (1, *window, 1), (1, *strides, 1), "VALID")
+        return (pooled * weights[:, : pooled.shape[1]]).sum()
+
+    plan = run(jax.grad(loss), numbers(2, 12, 9, 5), numbers(2, 6, 3, 5))
+    assert ("reduce" in plan) == (window != strides)
+
+
+@pytest.mark.parametrize("edges", [(6400,), (6437,), (70, 99), (700, 9)])
+def test_rows_of_large_tables_are_gathered_and_summed(run, edges):
+    def spread(nodes, senders, receivers):
+        return jnp.zeros_like(nodes).at[receivers].add(nodes[senders] * 2), nodes[receivers]
+
+    ends = (numbers(*edges, limit=limit, dtype=np.int32) for limit in (9000, 9100))
+    run(spread, numbers(9000, 40), *ends)

@@ -3,6 +3,7 @@
 #include "compiler/codegen/llvm/access.h"
 #include "compiler/codegen/llvm/emit_node.h"
 #include "compiler/codegen/llvm/emit_reduce.h"
+#include "compiler/codegen/llvm/prefetch.h"
 #include "compiler/loops/estimate.h"
 
 typedef struct pending_store {
@@ -165,6 +166,11 @@ static void emit_loop(const nest_emitter *n, int level, LLVMValueRef begin, LLVM
                       int step) {
   mr_emit_invariants(n->emitter, n->roots.count, n->roots.items);
   mr_loop loop = mr_emitter_begin_loop(n->emitter, begin, end, step, 0, NULL);
+  LLVMValueRef distance = mr_llvm_index(n->emitter->function, MR_PREFETCH_DISTANCE);
+  if (!n->unchecked_key && !n->share.bounds) {
+    mr_emit_prefetches(n->emitter, level,
+                       mr_llvm.BuildAdd(n->emitter->function->builder, loop.counter, distance, ""));
+  }
   emit_iteration(n, level, (mr_index_value){.base = loop.counter}, step);
   mr_emitter_end_loop(n->emitter, &loop, 0, NULL);
 }
@@ -224,20 +230,96 @@ static void emit_shared_level(const nest_emitter *n, int level, int64_t extent, 
   end_if(emitter, after, outer_scope);
 }
 
-// Goes on only where the key lies in the task's share.
-static void emit_key_check(const nest_emitter *n, int level) {
-  mr_emitter *emitter = n->emitter;
-  const mr_llvm_function *function = emitter->function;
-  mr_index_value key = mr_emit_index(emitter, n->unchecked_key);
+// The task in whose share the key lies.
+static LLVMValueRef emit_key_owner(const nest_emitter *n) {
+  const mr_llvm_function *function = n->emitter->function;
+  mr_index_value key = mr_emit_index(n->emitter, n->unchecked_key);
   LLVMValueRef scaled = mr_llvm.BuildMul(
       function->builder, mr_index_materialize(function, &key, MR_I64), n->share.task_count, "");
-  LLVMValueRef owner =
-      mr_llvm.BuildBinOp(function->builder, LLVMUDiv, scaled,
-                         mr_llvm_index(function, n->unchecked_key->greatest + 1), "");
+  return mr_llvm.BuildBinOp(function->builder, LLVMUDiv, scaled,
+                            mr_llvm_index(function, n->unchecked_key->greatest + 1), "");
+}
+
+static void emit_key_check(const nest_emitter *n, int level) {
   int outer_scope = 0;
-  LLVMBasicBlockRef after = begin_if_equal(emitter, owner, n->share.task, &outer_scope);
-  emit_level(&(nest_emitter){emitter, n->share, n->roots}, level);
-  end_if(emitter, after, outer_scope);
+  LLVMBasicBlockRef after =
+      begin_if_equal(n->emitter, emit_key_owner(n), n->share.task, &outer_scope);
+  emit_level(&(nest_emitter){n->emitter, n->share, n->roots}, level);
+  end_if(n->emitter, after, outer_scope);
+}
+
+// A bit for each of the `count` iterations from `first` on, set where the task owns the key.
+static LLVMValueRef emit_owned_bits(const nest_emitter *n, int level, LLVMValueRef first,
+                                    int count) {
+  mr_emitter *emitter = n->emitter;
+  const mr_llvm_function *function = emitter->function;
+  LLVMBuilderRef builder = function->builder;
+  const mr_node *variable = emitter->nest->loops.items[level];
+  LLVMValueRef bits = mr_llvm_index(function, 0);
+  mr_loop loop = mr_emitter_begin_loop(emitter, bits, mr_llvm_index(function, count), 1, 1, &bits);
+  mr_index_value iteration = {.base = mr_llvm.BuildAdd(builder, first, loop.counter, ""),
+                              .lanes = 1};
+  mr_emitter_bind(emitter, variable, mr_emitter_new_binding(emitter, iteration));
+  LLVMValueRef is_owned =
+      mr_llvm.BuildICmp(builder, LLVMIntEQ, emit_key_owner(n), n->share.task, "");
+  LLVMValueRef bit = mr_llvm.BuildIntCast2(builder, is_owned, mr_llvm.TypeOf(bits), false, "");
+  bit = mr_llvm.BuildBinOp(builder, LLVMShl, bit, loop.counter, "");
+  bits = mr_llvm.BuildBinOp(builder, LLVMOr, bits, bit, "");
+  emitter->bound &= ~variable->variables;
+  mr_emitter_end_loop(emitter, &loop, 1, &bits);
+  return bits;
+}
+
+static LLVMValueRef clear_lowest_bit(const mr_llvm_function *function, LLVMValueRef bits) {
+  LLVMValueRef below = mr_llvm.BuildAdd(function->builder, bits, mr_llvm_index(function, -1), "");
+  return mr_llvm.BuildBinOp(function->builder, LLVMAnd, bits, below, "");
+}
+
+// `first` plus the place of the lowest bit that is set, or plus 64.
+static LLVMValueRef add_lowest_bit(const mr_llvm_function *function, LLVMValueRef first,
+                                   LLVMValueRef bits) {
+  LLVMValueRef operands[] = {bits, mr_llvm_constant(function, MR_BOOL, false)};
+  LLVMValueRef place = mr_llvm_intrinsic(function, "llvm.cttz", 2, operands);
+  return mr_llvm.BuildAdd(function->builder, first, place, "");
+}
+
+// Runs the iterations that the task owns, without a branch on each that could not be predicted.
+static void emit_owned_iterations(const nest_emitter *n, int level, LLVMValueRef first, int count) {
+  mr_emitter *emitter = n->emitter;
+  const mr_llvm_function *function = emitter->function;
+  LLVMBuilderRef builder = function->builder;
+  LLVMValueRef all_bits = emit_owned_bits(n, level, first, count);
+  LLVMBasicBlockRef before = mr_llvm.GetInsertBlock(builder);
+  LLVMBasicBlockRef body = mr_llvm_new_block(function);
+  LLVMBasicBlockRef exit = mr_llvm_new_block(function);
+  mr_llvm.BuildCondBr(builder, mr_llvm.BuildIsNotNull(builder, all_bits, ""), body, exit);
+  mr_llvm_continue_in(function, body);
+  int outer_scope = mr_emitter_open_scope(emitter);
+  LLVMValueRef bits = mr_llvm_phi(function, all_bits, before);
+  LLVMValueRef later = bits;
+  for (int i = 0; i < MR_PREFETCH_DISTANCE; i++) later = clear_lowest_bit(function, later);
+  mr_emit_prefetches(emitter, level, add_lowest_bit(function, first, later));
+  mr_index_value iteration = {.base = add_lowest_bit(function, first, bits)};
+  emit_iteration(&(nest_emitter){emitter, n->share, n->roots}, level, iteration, 1);
+  LLVMValueRef rest = clear_lowest_bit(function, bits);
+  mr_llvm_add_incoming(function, bits, rest);
+  mr_llvm.BuildCondBr(builder, mr_llvm.BuildIsNotNull(builder, rest, ""), body, exit);
+  mr_emitter_close_scope(emitter, outer_scope);
+  mr_llvm_continue_in(function, exit);
+}
+
+// The innermost loop that the key depends on.
+static void emit_keyed_level(const nest_emitter *n, int level, int64_t extent) {
+  enum { WORD = 64 };
+  mr_emitter *emitter = n->emitter;
+  int64_t whole = extent / WORD * WORD;
+  mr_emit_invariants(emitter, n->roots.count, n->roots.items);
+  mr_loop loop = mr_emitter_begin_loop(emitter, mr_llvm_index(emitter->function, 0),
+                                       mr_llvm_index(emitter->function, whole), WORD, 0, NULL);
+  emit_owned_iterations(n, level, loop.counter, WORD);
+  mr_emitter_end_loop(emitter, &loop, 0, NULL);
+  if (whole == extent) return;
+  emit_owned_iterations(n, level, mr_llvm_index(emitter->function, whole), (int)(extent - whole));
 }
 
 static void emit_level(const nest_emitter *n, int level) {
@@ -254,6 +336,12 @@ static void emit_level(const nest_emitter *n, int level) {
   const mr_node *variable = nest->loops.items[level];
   int64_t extent = mr_extent(variable);
   int step = variable == nest->vector.variable ? nest->vector.lanes : 1;
+  bool completes_key =
+      n->unchecked_key && !(n->unchecked_key->variables & ~emitter->bound & ~variable->variables);
+  if (completes_key && extent >= 64) {
+    emit_keyed_level(n, level, extent);
+    return;
+  }
   if (n->share.bounds || (n->share.task && variable == nest->parallel)) {
     emit_shared_level(n, level, extent, step);
     return;

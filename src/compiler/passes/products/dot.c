@@ -3,6 +3,7 @@
 #include "compiler/passes/products/call.h"
 #include "compiler/passes/products/rules.h"
 
+#include "compiler/passes/match.h"
 enum { LEFT, RIGHT, ABSENT = -1 };
 
 // Below these a call and its pass through memory cost more than a fused loop.
@@ -109,6 +110,18 @@ static bool has_transient_matrix(const dot_product *dot) {
     if (op->opcode != MR_OP_TRANSPOSE && op->opcode != MR_OP_RESHAPE && op->opcode != MR_OP_CONVERT)
       return mr_opcode_has_trait(op->opcode, MR_ELEMENTWISE);
   }
+}
+
+// A loop needs an operand that is contiguous along the result's rows, or else very few rows.
+static bool suits_a_loop(const mr_op *op, const dot_product *dot) {
+  enum { FEW_ROWS = 8, SHALLOW = 16, NARROW = 4 };
+  if (dot->depth_size <= SHALLOW && short_side(dot) > 1 && short_side(dot) <= NARROW) return true;
+  if (!mr_is_small_product(op)) return false;
+  const mr_value *right = dot->operands[RIGHT];
+  bool is_along_rows = dot->rank &&
+                       dot->result[dot->rank - 1].places[RIGHT] == mr_rank(right) - 1 &&
+                       !mr_value_made_by(right, MR_OP_TRANSPOSE);
+  return is_along_rows || short_side(dot) <= FEW_ROWS;
 }
 
 // The order of a transpose that is the result's only user, or else the result's own.
@@ -376,7 +389,7 @@ mr_status mr_lower_dot(const mr_builder *builder, mr_op *op) {
       result = mr_build_integer_product(builder, op, dot.depth_size);
   } else {
     dot.type = mr_kernel_real_type(op);
-    if (dot.type && is_worth_a_call(&dot) && !has_transient_matrix(&dot))
+    if (dot.type && !suits_a_loop(op, &dot) && is_worth_a_call(&dot) && !has_transient_matrix(&dot))
       result = build_real_product(builder, &dot, op->results[0]);
   }
   if (result) mr_op_replace(op, &result);
