@@ -80,7 +80,7 @@ fuzz: environment
 
 # A section is left out if its environment cannot be made.
 bench: all environments test-packages
-	@$(COMPILE) --target bench_products bench_limits
+	@$(COMPILE) --target bench_all_reduce bench_products bench_limits
 	-@scripts/make_environment.sh libraries 3.12 optional
 	-@scripts/make_environment.sh iree 3.12 optional
 	@$(NEWEST_PYTHON) -m bench $(CASES) $(BENCH_FLAGS)

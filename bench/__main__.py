@@ -11,6 +11,7 @@ import jax
 
 from bench import (
     call,
+    clusters,
     eager,
     gemm,
     gpt2,
@@ -42,6 +43,7 @@ SECTIONS: list[Section] = [
     *sharded.SECTIONS,
     *pipeline.SECTIONS,
     *remote.SECTIONS,
+    *clusters.SECTIONS,
     *startup.SECTIONS,
     *scaling.SECTIONS,
     *python_calls.SECTIONS,

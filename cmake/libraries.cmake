@@ -69,7 +69,7 @@ if(MESHRUN_RUNTIME_ONLY)
 endif()
 
 meshrun_add_objects(meshrun_compiler_objects ir formats eval compiler network coordination
-                    backends/remote cluster api)
+                    backends/remote cluster checkpoint api)
 target_include_directories(meshrun_compiler_objects SYSTEM PUBLIC ${LLVM_INCLUDE_DIR}
                            ${NNG_INCLUDE_DIR} ${MBEDTLS_INCLUDE_DIR})
 target_compile_definitions(meshrun_compiler_objects PRIVATE MR_LLVM_LIBRARY="${LLVM_LIBRARY}")

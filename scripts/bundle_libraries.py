@@ -61,7 +61,8 @@ def main() -> None:
     command = package / "bin/meshrun"
     relink(command, command, "$ORIGIN/../lib", package)
     for library in sorted(package.glob("lib/*.so")):
-        relink(library, library, "$ORIGIN", package)
+        if library.name != "libmeshrun_mpi.so":  # It needs the MPI of the machine's launcher.
+            relink(library, library, "$ORIGIN", package)
     bundle(llvm, "libLLVM-meshrun.so", package)
     bundle(openblas, "libopenblas-meshrun.so", package)
     bundle(nng, "libnng-meshrun.so", package)

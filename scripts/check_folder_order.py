@@ -32,6 +32,7 @@ LAYERS = [
     "src/backends/pjrt",
     "src/backends/remote",
     "src/cluster",
+    "src/checkpoint",
     "src/api",
     "src/plugin",
 ]

@@ -53,3 +53,8 @@ foreach(source ${test_sources})
     meshrun_test_on_pjrt(${name})
   endif()
 endforeach()
+
+if(TARGET system_mpi)
+  add_executable(mpi_application cluster/programs/application.c)
+  target_link_libraries(mpi_application PRIVATE meshrun system_mpi)
+endif()

@@ -5,6 +5,7 @@
 #include "meshrun/allocator.h"
 #include "meshrun/array.h"
 #include "meshrun/check.h"
+#include "meshrun/checkpoint.h"
 #include "meshrun/client.h"
 #include "meshrun/cluster.h"
 #include "meshrun/compile.h"

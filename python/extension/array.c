@@ -36,7 +36,8 @@ mr_array *borrow_array(mr_memory *memory, mr_array_type type, const void *data, 
 }
 
 static bool is_shareable(const mr_array *array) {
-  return mr_array_is_on_host(array) && mr_array_shard_count(array) == 1;
+  return mr_array_is_on_host(array) && mr_array_shard_count(array) == 1 &&
+         !mr_array_is_joint(array);
 }
 
 mr_array *pin_array(mr_array *array, void **out_data) {
@@ -165,7 +166,12 @@ static PyObject *get_client(array_object *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_memory_id(array_object *self, void *Py_UNUSED(closure)) {
-  return PyLong_FromLong(mr_memory_id(mr_array_memory(self->array)));
+  const mr_memory *memory = mr_array_memory(self->array);
+  return memory ? PyLong_FromLong(mr_memory_id(memory)) : none();
+}
+
+static PyObject *get_is_joint(array_object *self, void *Py_UNUSED(closure)) {
+  return PyBool_FromLong(mr_array_is_joint(self->array));
 }
 
 static PyObject *get_is_shareable(array_object *self, void *Py_UNUSED(closure)) {
@@ -188,6 +194,7 @@ static PyGetSetDef properties[] = {
     {"_type", (getter)get_type},
     {"_memory_id", (getter)get_memory_id},
     {"_is_shareable", (getter)get_is_shareable},
+    {"is_joint", (getter)get_is_joint, NULL, "Whether every rank must take part in reading it."},
     {"client", (getter)get_client},
     {"weak_type", (getter)get_is_weak},
     {0},

@@ -109,7 +109,8 @@ static const void *host_data(const flat_call *call, leaf *item, mr_array_type wa
 
 static bool is_in_place(const mr_array *array, const target *place) {
   if (place->memory) {
-    return mr_array_shard_count(array) == 1 && mr_array_memory(array) == place->memory;
+    return mr_array_shard_count(array) == 1 && mr_array_memory(array) == place->memory &&
+           !mr_array_is_joint(array);
   }
   mr_sharding *sharding = NULL;
   if (place->sharding) mr_status_destroy(mr_array_get_sharding(array, &sharding));

@@ -14,6 +14,8 @@ static const field client_option_fields[] = {
     FIELD(mr_client_options, cache_directory, TEXT),
     FIELD(mr_client_options, cache_limit, SIZE),
     FIELD(mr_client_options, coordination, HANDLE, .convert = as_coordination),
+    FIELD(mr_client_options, is_local, BOOL),
+    FIELD(mr_client_options, cluster, HANDLE, .convert = as_cluster),
     LIST_FIELD(mr_client_options, backend_options, OPTION, backend_option_count),
     {0},
 };

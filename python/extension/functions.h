@@ -8,6 +8,7 @@ extern PyMethodDef transfer_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef client_functions[];
 extern PyMethodDef differentiate_functions[];
+extern PyMethodDef cluster_functions[];
 extern PyMethodDef dlpack_functions[];
 extern PyMethodDef event_functions[];
 extern PyMethodDef executable_functions[];

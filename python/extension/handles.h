@@ -7,6 +7,8 @@
 // One row a kind: its name, its C type and its destructor.
 #define HANDLE_KINDS(X)                                             \
   X(cancellation, mr_cancellation, mr_cancellation_destroy)         \
+  X(checkpoint, mr_checkpoint, mr_checkpoint_destroy)               \
+  X(cluster, mr_cluster, mr_cluster_release)                        \
   X(client, mr_client, mr_client_destroy)                           \
   X(coordination, mr_coordination, mr_coordination_destroy)         \
   X(device, mr_device, (void))                                      \

@@ -34,7 +34,7 @@ static bool fill(PyObject *module) {
       event_functions,      executable_functions, tensor_file_functions, program_functions,
       sharding_functions,   pipeline_functions,   network_functions,     differentiate_functions,
       profile_functions,    execution_functions,  pjrt_functions,        call_functions,
-      simulation_functions,
+      simulation_functions, cluster_functions,
   };
   for (size_t i = 0; i < Py_ARRAY_LENGTH(tables); i++) {
     if (PyModule_AddFunctions(module, tables[i]) < 0) return false;

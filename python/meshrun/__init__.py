@@ -7,7 +7,9 @@ import numpy as _np
 from meshrun import _client, _core, _elements, _errors, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
 from meshrun._callbacks import callback, register_callback
+from meshrun._checkpoint import Checkpoint, save_checkpoint
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
+from meshrun._cluster import Cluster, default_cluster
 from meshrun._coordination import Coordination, CoordinationService
 from meshrun._custom_calls import (
     load_library,
@@ -77,8 +79,10 @@ __all__ = [
     "Array",
     "Cancellation",
     "CancelledError",
+    "Checkpoint",
     "Client",
     "Collective",
+    "Cluster",
     "CompileOptions",
     "Coordination",
     "CoordinationService",
@@ -151,6 +155,7 @@ __all__ = [
     "command_path",
     "compile",
     "default_client",
+    "default_cluster",
     "device_put",
     "differentiate",
     "format_version",
@@ -169,6 +174,7 @@ __all__ = [
     "register_callback",
     "register_custom_call",
     "register_ffi_type",
+    "save_checkpoint",
     "save_tensors",
     "set_default_client",
     "set_llvm_option",

@@ -59,7 +59,10 @@ class Array(_core.Array, np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def memory(self) -> Memory:
-        """That of the first addressable shard, as is `device`."""
+        """That of the first addressable shard, as is `device`, or else of the first shard."""
+        if self._memory_id is None:
+            sharding = self.placement
+            return self.client.device(sharding.device_ids[0]).memory(sharding.memory_kind)
         return self.client._memories[self._memory_id]
 
     @property
@@ -97,6 +100,13 @@ class Array(_core.Array, np.lib.mixins.NDArrayOperatorsMixin):
         check_output(out, self.dtype, self.shape)
         return Event(_core.array_read_later(self, out.reshape(-1).view(np.uint8)))
 
+    def gather(self, rank: int = 0) -> NDArray[Any] | None:
+        """A copy on one rank, and None on the others. All of them must call it."""
+        is_receiver = rank == self.client.process_index
+        copy = np.empty(self.shape if is_receiver else 0, self.dtype)
+        _core.array_gather(self, rank, copy)
+        return copy if is_receiver else None
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and not self._is_shareable:
             raise ValueError("the array is not in one piece on the host, so it must be copied")
@@ -121,7 +131,7 @@ class Array(_core.Array, np.lib.mixins.NDArrayOperatorsMixin):
         if dl_device is not None and tuple(dl_device) != DLPACK_CPU:
             raise BufferError("meshrun shares arrays only on the host")
         if copy or (copy is None and not self._is_shareable):
-            return _core.dlpack_export(device_put(self.numpy(), client=Client()))
+            return _core.dlpack_export(device_put(self.numpy(), client=Client(local=True)))
         return _core.dlpack_export(self)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -176,6 +186,8 @@ class Array(_core.Array, np.lib.mixins.NDArrayOperatorsMixin):
         return str(self.numpy())
 
     def __repr__(self) -> str:
+        if self.is_joint:  # One rank alone, as in a debugger, cannot read it.
+            return f"Array({spell_type(NAMES[self._type[0] - 1], self.shape)}, across ranks)"
         try:
             values = np.array2string(self.numpy(), separator=", ", prefix="Array(")
         except Error as error:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meshrun import _core
+from meshrun._cluster import Cluster
 from meshrun._coordination import Coordination
 from meshrun._elements import element_of
 from meshrun._errors import DeadlineExceededError, InvalidArgumentError, NotFoundError
@@ -103,7 +104,8 @@ class Client:
     """One back end with its devices, threads and memory.
 
     `backend` is "cpu", "pjrt:PATH" or "remote:URL". On an `asynchronous` client, calls return
-    before they have run. With a `topology` it only compiles, for those machines.
+    before they have run. With a `topology` it only compiles, for those machines. A CPU
+    client spans the ranks of `cluster`, or of the MPI launcher unless it is `local`.
     """
 
     def __init__(
@@ -120,6 +122,8 @@ class Client:
         topology: Topology | None = None,
         backend_options: Settings | None = None,
         coordination: Coordination | None = None,
+        cluster: Cluster | None = None,
+        local: bool = False,
     ) -> None:
         options = {
             "backend": backend,
@@ -131,6 +135,8 @@ class Client:
             "cache_directory": os.fspath(cache_directory) if cache_directory else None,
             "cache_limit": cache_limit,
             "coordination": coordination._handle if coordination else None,
+            "is_local": local,
+            "cluster": cluster._handle if cluster else None,
             "backend_options": (backend_options or {}).items(),
         }
         handle = _core.client_create(options, asdict(topology) if topology else None)
@@ -169,6 +175,10 @@ class Client:
             if device.local_id == local_id:
                 return device
         raise NotFoundError(f"this process has no device with the local id {local_id}")
+
+    def all_gather(self, data: bytes) -> list[bytes]:
+        """Gives every process the bytes of each. All of them must call it."""
+        return _core.client_all_gather(self._handle, bytes(data))
 
     def set_log_level(self, level: LogLevel, module: str | None = None) -> None:
         """Sets what reaches the `logging` module, under the name "meshrun.MODULE"."""

@@ -178,7 +178,8 @@ class Executable:
         if not self.devices or self.compile_options["is_portable"]:
             return None
         sharding = self.argument_shardings[index] if len(self.devices) > 1 else None
-        if sharding and len(sharding.device_ids) > 1:
+        is_all_here = all(device.is_addressable for device in self.devices)
+        if sharding and (len(sharding.device_ids) > 1 or not is_all_here):
             return sharding
         device = self.client.device(sharding.device_ids[0]) if sharding else self.devices[0]
         return device.memory(self.signature.arguments[index].memory_kind)

@@ -14,6 +14,7 @@ typedef struct mr_compilation {
   int stage_count;    // Numbers the dumps.
   int64_t stage_start;
   const mr_binding *bindings;  // The options', with their executables, which no image keeps.
+  bool is_partial;             // A pipeline's fragments are left out unless this rank runs them.
 } mr_compilation;
 
 typedef struct mr_compiler_vtable {

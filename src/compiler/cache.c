@@ -52,8 +52,7 @@ static const char *entry_path(const mr_compilation *compilation) {
                                      client->platform_version, image->source.name);
   uint64_t key =
       mr_hash_combine(mr_hash_bytes(text, strlen(text)), mr_cache_identify_compiler(client));
-  if (client->cluster) {
-    // Which fragments of a pipeline are compiled depends on the rank's devices.
+  if (compilation->is_partial) {
     key = mr_hash_combine(key, (uint64_t)client->addressable_devices.items[0]->id);
     key = mr_hash_combine(key, (uint64_t)client->addressable_devices.count);
   }

@@ -17,6 +17,9 @@
 #include "runtime/executable.h"
 #include "runtime/types.h"
 
+// Of a pipeline that spans ranks.
+typedef enum extent { OWN_FRAGMENTS, ALL_FRAGMENTS } extent;
+
 typedef struct request {
   mr_compilation compilation;
   const mr_program *program;
@@ -177,13 +180,17 @@ static void trace_compilation(int64_t start, const char *name) {
 }
 
 static mr_status compile_image(mr_client *client, const mr_program *program,
-                               const mr_compile_options *options, mr_image **out_image) {
+                               const mr_compile_options *options, extent wanted,
+                               mr_image **out_image) {
   const mr_signature *signature = NULL;
   MR_TRY(mr_program_get_signature(program, &signature));
   MR_TRY(check_options(client, signature, options));
   int64_t start = mr_clock_now();
   request work = {
       {.client = client, .stage_start = start, .bindings = options->bindings}, program, options};
+  // What is bound cannot be compiled later, when the whole pipeline is saved.
+  work.compilation.is_partial =
+      client->cluster && wanted == OWN_FRAGMENTS && !options->binding_count;
   MR_TRY(mr_image_create(client->allocator, &work.compilation.image));
   work.compilation.scratch = mr_arena_create(client->allocator);
   mr_status status =
@@ -201,11 +208,12 @@ static mr_status compile_image(mr_client *client, const mr_program *program,
 }
 
 static mr_status compile_source(mr_client *client, mr_source source,
-                                const mr_compile_options *options, mr_image **out_image) {
+                                const mr_compile_options *options, extent wanted,
+                                mr_image **out_image) {
   source.platform = export_platform(client);
   mr_program *program = NULL;
   MR_TRY(mr_program_from_source(client->allocator, &source, &program));
-  mr_status status = compile_image(client, program, options, out_image);
+  mr_status status = compile_image(client, program, options, wanted, out_image);
   mr_program_destroy(program);
   return status;
 }
@@ -221,7 +229,8 @@ static mr_status recompile(mr_client *client, const mr_image *image, const mr_ar
   options.argument_types = chosen;
   options.argument_type_count = count;
   options.origin = image->origin;
-  mr_status status = compile_source(client, image->source, &options, out_image);
+  mr_status status = compile_source(client, image->source, &options,
+                                    types ? OWN_FRAGMENTS : ALL_FRAGMENTS, out_image);
   mr_deallocate(client->allocator, chosen);
   return status;
 }
@@ -257,8 +266,8 @@ mr_status mr_compile(mr_client *client, const mr_program *program,
   const char *platform = program->source.platform ? program->source.platform : "cpu";
   mr_image *image = NULL;
   MR_TRY(strcmp(platform, export_platform(client)) == 0
-             ? compile_image(client, program, &whole, &image)
-             : compile_source(client, program->source, &whole, &image));
+             ? compile_image(client, program, &whole, OWN_FRAGMENTS, &image)
+             : compile_source(client, program->source, &whole, OWN_FRAGMENTS, &image));
   return make_executable(client, image, out_executable);
 }
 
@@ -273,7 +282,7 @@ static mr_status compile_bytes(mr_client *client, mr_source source,
   }
   MR_TRY(check_compiler(client));
   mr_image *image = NULL;
-  MR_TRY(compile_source(client, source, options, &image));
+  MR_TRY(compile_source(client, source, options, OWN_FRAGMENTS, &image));
   return make_executable(client, image, out_executable);
 }
 

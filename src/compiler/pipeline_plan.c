@@ -248,7 +248,7 @@ mr_status mr_make_pipeline_plan(mr_compilation *compilation, mr_module *module, 
   image->signature = lowering.signature;
   image->plan = lowering.plan;
   MR_TRY(choose_devices(image, lowering.device_ids, lowering.plan.device_count));
-  if (compilation->client->cluster) leave_out_programs(compilation, &image->plan);
+  if (compilation->is_partial) leave_out_programs(compilation, &image->plan);
 
   mr_cost *costs = MR_NEW_ARRAY(compilation->scratch, mr_cost, lowering.recipes.count);
   for (int i = 0; i < lowering.recipes.count; i++) {

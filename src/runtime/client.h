@@ -40,7 +40,8 @@ struct mr_device {
 // What a client needs to compile. The runtime alone has none.
 typedef struct mr_client_compiler {
   const struct mr_compiler_vtable *vtable;
-  // Compiles the source of `image` again, for arguments of `types` unless that is NULL.
+  // Compiles the source of `image` again, for arguments of `types`. If that is NULL, for its own,
+  // and with the fragments of other ranks too.
   mr_status (*recompile)(mr_client *client, const mr_image *image, const mr_array_type *types,
                          mr_image **out_image);
 } mr_client_compiler;

@@ -118,21 +118,32 @@ mr_device *mr_executable_device(const mr_executable *executable, int index) {
   return exists ? executable->devices[index] : NULL;
 }
 
-static mr_status check_whole(const mr_plan *plan) {
-  for (int i = 0; i < plan->program_count; i++) {
-    MR_TRY(mr_device_program_check_compiled(&plan->programs[i]));
+// A rank has compiled only the fragments that it runs, and a file needs them all.
+static mr_status complete_image(const mr_executable *executable, mr_image **out_image) {
+  const mr_plan *plan = &executable->image->plan;
+  mr_client *client = executable->client;
+  for (int i = 0; client && client->compiler.recompile && i < plan->program_count; i++) {
+    if (!plan->programs[i].is_left_out) continue;
+    return client->compiler.recompile(client, executable->image, NULL, out_image);
   }
+  *out_image = mr_image_retain(executable->image);
   return MR_OK;
 }
 
 mr_status mr_executable_serialize(const mr_executable *executable, mr_blob *out_bytes) {
-  MR_TRY(check_whole(&executable->image->plan));
-  return mr_image_serialize(executable->image, out_bytes);
+  mr_image *image = NULL;
+  MR_TRY(complete_image(executable, &image));
+  mr_status status = mr_image_serialize(image, out_bytes);
+  mr_image_release(image);
+  return status;
 }
 
 mr_status mr_executable_save(const mr_executable *executable, const char *path) {
-  MR_TRY(check_whole(&executable->image->plan));
-  return mr_image_save(executable->image, path);
+  mr_image *image = NULL;
+  MR_TRY(complete_image(executable, &image));
+  mr_status status = mr_image_save(image, path);
+  mr_image_release(image);
+  return status;
 }
 
 mr_status mr_executable_check_loaded(const mr_executable *executable) {

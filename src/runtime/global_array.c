@@ -49,23 +49,35 @@ mr_status mr_array_add_empty_shard(mr_array *array, mr_memory *memory, int posit
   return MR_OK;
 }
 
-static mr_status upload_shards(mr_array *array, const void *data) {
+static mr_status upload_shards(mr_array *array, const mr_tiled_data *source) {
   for (int position = 0; position < mr_mesh_size(array->sharding->mesh); position++) {
     mr_memory *memory = NULL;
     MR_TRY(mr_sharding_find_memory(array->client, array->sharding, position, &memory));
     if (!memory) continue;
     MR_TRY(mr_array_add_empty_shard(array, memory, position));
     mr_buffer *buffer = array->shards[array->shard_count - 1].buffer;
-    MR_TRY(mr_upload_shard(array->type, data, array->sharding, position, buffer));
+    MR_TRY(mr_upload_shard(source, array->sharding, position, buffer));
   }
+  return MR_OK;
+}
+
+mr_status mr_array_from_tiles(mr_client *client, const mr_sharding *sharding,
+                              const mr_tiled_data *source, mr_array **out_array) {
+  mr_array *array = NULL;
+  MR_TRY(mr_array_begin_sharded(client, source->type, sharding, &array));
+  return mr_array_hand_over(array, upload_shards(array, source), out_array);
+}
+
+static mr_status read_only_tile(void *data, int64_t tile, const void **out_data) {
+  (void)tile;
+  *out_data = data;
   return MR_OK;
 }
 
 mr_status mr_array_from_host_sharded(mr_client *client, const mr_sharding *sharding,
                                      mr_array_type type, const void *data, mr_array **out_array) {
-  mr_array *array = NULL;
-  MR_TRY(mr_array_begin_sharded(client, type, sharding, &array));
-  return mr_array_hand_over(array, upload_shards(array, data), out_array);
+  mr_tiled_data source = {type, type, data ? read_only_tile : NULL, (void *)data};
+  return mr_array_from_tiles(client, sharding, &source, out_array);
 }
 
 static mr_status check_piece(const mr_array *array, const mr_array *piece) {

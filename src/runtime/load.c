@@ -89,6 +89,14 @@ static void add_lanes(mr_executable *executable, int mesh, mr_device *const *dev
     MR_PUSH(executable->arena, &executable->lanes, (mr_lane){mesh, positions, used});
 }
 
+static mr_status check_compiled(const mr_device_program *program) {
+  if (!program->is_left_out) return MR_OK;
+  return mr_status_create(MR_FAILED_PRECONDITION,
+                          "a rank compiled the pipeline for its own devices, without %s; save the "
+                          "executable and load that, or compile it again",
+                          program->name);
+}
+
 static mr_status load_mesh(mr_executable *executable, int index) {
   mr_client *client = executable->client;
   const mr_plan *plan = &executable->image->plan;
@@ -105,7 +113,7 @@ static mr_status load_mesh(mr_executable *executable, int index) {
   void **loaded = executable->loaded + (size_t)index * plan->program_count;
   for (const mr_step *step = mesh->steps; step < mesh->steps + mesh->step_count; step++) {
     if (step->kind != MR_STEP_CALL || loaded[step->program]) continue;
-    MR_TRY(mr_device_program_check_compiled(&plan->programs[step->program]));
+    MR_TRY(check_compiled(&plan->programs[step->program]));
     executable->widest_call =
         (int)mr_max(executable->widest_call, step->inputs.count + step->outputs.count);
     MR_TRY(client->backend->load(client, &plan->programs[step->program], devices, device_count,

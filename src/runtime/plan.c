@@ -57,14 +57,6 @@ static bool is_valid_step(const mr_plan *plan, int mesh, const mr_step *step) {
          all_on_mesh(plan, step->outputs, mesh);
 }
 
-mr_status mr_device_program_check_compiled(const mr_device_program *program) {
-  if (!program->is_left_out) return MR_OK;
-  return mr_status_create(MR_FAILED_PRECONDITION,
-                          "this rank compiled only the fragments that it runs, and %s is not one; "
-                          "compile the whole pipeline on a local or compile-only client",
-                          program->name);
-}
-
 mr_status mr_plan_check(const mr_plan *plan) {
   if (plan->device_count < 1 || !all_within(plan->arguments, 0, plan->value_count) ||
       !all_within(plan->results, 0, plan->value_count)) {

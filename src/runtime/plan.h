@@ -103,8 +103,6 @@ static inline bool mr_step_keeps(const mr_step *step, int value) {
   return false;
 }
 
-mr_status mr_device_program_check_compiled(const mr_device_program *program);
-
 // Checks that every index is in range and every list of the right length.
 mr_status mr_plan_check(const mr_plan *plan);
 

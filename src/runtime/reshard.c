@@ -128,17 +128,21 @@ static mr_status find_holder(const mr_sharded_data *source, const int64_t *tile,
                           MR_TYPE_TEXT(source->type));
 }
 
-// The tiles of the source that a box touches. False if the box is empty.
-static bool find_tiles(const mr_sharded_data *source, const box *held, box *out_tiles) {
-  int64_t tile_shape[MR_MAX_RANK];
-  mr_shard_shape(source->sharding, shape_of(source->type), tile_shape);
-  for (int i = 0; i < source->type.rank; i++) {
+// The tiles that a box touches. False if the box is empty.
+static bool cover(mr_array_type tile_type, const box *held, box *out_tiles) {
+  const int64_t *tile_shape = tile_type.dimensions;
+  for (int i = 0; i < tile_type.rank; i++) {
     if (held->sizes[i] == 0) return false;
     out_tiles->starts[i] = held->starts[i] / tile_shape[i];
     int64_t last = (held->starts[i] + held->sizes[i] - 1) / tile_shape[i];
     out_tiles->sizes[i] = last - out_tiles->starts[i] + 1;
   }
   return true;
+}
+
+static bool find_tiles(const mr_sharded_data *source, const box *held, box *out_tiles) {
+  int64_t dimensions[MR_MAX_RANK];
+  return cover(mr_shard_array_type(source->sharding, source->type, dimensions), held, out_tiles);
 }
 
 static mr_status gather_term(const mr_sharded_data *source, const selection *wanted,
@@ -288,17 +292,35 @@ mr_status mr_fill_shard(const mr_sharded_data *source, const mr_sharding *shardi
   return close_target(target, &place, gather(client->allocator, source, wanted, &place));
 }
 
-mr_status mr_upload_shard(mr_array_type type, const void *data, const mr_sharding *sharding,
-                          int position, mr_buffer *target) {
+static mr_status copy_tiles(const mr_tiled_data *source, const window *target) {
+  box tiles;
+  if (!cover(source->tile_type, &target->held, &tiles)) return MR_OK;
+  int64_t index[MR_MAX_RANK] = {0};
+  do {
+    window tile = whole_window(source->tile_type, NULL);
+    int64_t number = 0;
+    for (int i = 0; i < source->type.rank; i++) {
+      int64_t size = source->tile_type.dimensions[i];
+      number = number * mr_divide_up(source->type.dimensions[i], size) + tiles.starts[i] + index[i];
+      tile.held.starts[i] = (tiles.starts[i] + index[i]) * size;
+    }
+    const void *data = NULL;
+    MR_TRY(source->read(source->state, number, &data));
+    tile.data = (char *)data;
+    copy_overlap(target, &tile);
+  } while (mr_next_index((mr_integers){tiles.sizes, source->type.rank}, index));
+  return MR_OK;
+}
+
+mr_status mr_upload_shard(const mr_tiled_data *source, const mr_sharding *sharding, int position,
+                          mr_buffer *target) {
   const mr_backend_vtable *backend = mr_buffer_client(target)->backend;
-  if (!data || !target->size || holds_zeros(sharding, position)) {
+  if (!source->read || !target->size || holds_zeros(sharding, position)) {
     return backend->upload(target, NULL);
   }
-  window place = {NULL, target->type, box_at(sharding, type, position)};
-  window whole = whole_window(type, data);
+  window place = {NULL, target->type, box_at(sharding, source->type, position)};
   MR_TRY(open_target(target, true, &place));
-  copy_overlap(&place, &whole);
-  return close_target(target, &place, MR_OK);
+  return close_target(target, &place, copy_tiles(source, &place));
 }
 
 mr_status mr_download_shards(const mr_allocator *allocator, const mr_sharded_data *source,

@@ -13,13 +13,26 @@ typedef struct mr_sharded_data {
   mr_buffer *const *buffers;  // For each position of the sharding's mesh, or NULL if out of reach.
 } mr_sharded_data;
 
+// A whole array on the host, in a grid of equal tiles. The last of them may end in padding.
+typedef struct mr_tiled_data {
+  mr_array_type type;
+  mr_array_type tile_type;
+  // By its row-major index. NULL for an array of zeros.
+  mr_status (*read)(void *state, int64_t tile, const void **out_data);
+  void *state;
+} mr_tiled_data;
+
 // Each gives `target`, which has the type of a shard and no storage yet, the part of the array that
 // `position` holds under `sharding`. The first reads only the shards that overlap that part, and of
 // equal ones prefers the target's device.
 mr_status mr_fill_shard(const mr_sharded_data *source, const mr_sharding *sharding, int position,
                         mr_buffer *target);
-mr_status mr_upload_shard(mr_array_type type, const void *data, const mr_sharding *sharding,
-                          int position, mr_buffer *target);
+mr_status mr_upload_shard(const mr_tiled_data *source, const mr_sharding *sharding, int position,
+                          mr_buffer *target);
+
+// mr_array_from_host_sharded, which reads only the tiles that this process's shards overlap.
+mr_status mr_array_from_tiles(mr_client *client, const mr_sharding *sharding,
+                              const mr_tiled_data *source, mr_array **out_array);
 
 // Writes the whole array, with any pending reduction done.
 mr_status mr_download_shards(const mr_allocator *allocator, const mr_sharded_data *source,

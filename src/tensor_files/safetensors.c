@@ -154,12 +154,20 @@ mr_status mr_safetensors_read(mr_tensor_file *file, mr_bytes bytes) {
   return MR_OK;
 }
 
+static const char *dtype_of(mr_element_type type) {
+  for (size_t i = 0; i < MR_COUNT_OF(dtypes); i++) {
+    if (dtypes[i].type == type) return dtypes[i].name;
+  }
+  return NULL;
+}
+
+bool mr_safetensors_holds(mr_element_type type) {
+  return dtype_of(type) != NULL;
+}
+
 static mr_status describe(mr_arena *arena, json_t *header, const mr_host_tensor *tensor,
                           size_t offset) {
-  const char *dtype = NULL;
-  for (size_t i = 0; i < MR_COUNT_OF(dtypes); i++) {
-    if (dtypes[i].type == tensor->type) dtype = dtypes[i].name;
-  }
+  const char *dtype = dtype_of(tensor->type);
   if (!dtype) {
     return mr_malformed("safetensors cannot hold %s; write an .npz file",
                         mr_element_type_name(tensor->type));

@@ -12,6 +12,8 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from tests.cluster.launching import results_across_ranks
+
 jax.config.update("jax_num_cpu_devices", 6)
 jax.config.update("jax_enable_x64", True)
 
@@ -85,8 +87,9 @@ def export_collectives(folder, shape):
 @pytest.mark.parametrize("shape", [(4, 9), (140, 459)])
 def test_collectives_agree_with_jax(tmp_path, shape):
     program, expected = export_collectives(tmp_path, shape)
-    for threads in (1, 12):
-        for actual, wanted in zip(run(program, "--threads", threads), expected, strict=True):
+    runs = [run(program, "--threads", threads) for threads in (1, 12)]
+    for results in (*runs, *results_across_ranks(program, tmp_path / "inputs.npz")):
+        for actual, wanted in zip(results, expected, strict=True):
             np.testing.assert_array_equal(actual, wanted)
 
 

@@ -13,6 +13,7 @@ from jax.sharding import PartitionSpec as P
 
 from bench.cases import MESHRUN, call, check_results, export_case, run_case
 from bench.sharded_cases import SHARDED_CASES, count_xla_bytes, export_sharded
+from tests.cluster.launching import results_across_ranks
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,6 +44,12 @@ def export_on(mesh, function, arguments, folder):
 def assert_matches_jax(folder, mesh, function, *arguments):
     case = export_on(mesh, function, arguments, folder)
     check_results(case, run_case(case))
+    return case
+
+
+def assert_matches_across_ranks(case):
+    for results in results_across_ranks(case.program, case.inputs):
+        check_results(case, results)
 
 
 def convolve(image, kernel):
@@ -113,7 +120,8 @@ def test_shard_map(tmp_path, devices):
         spec = P("x", "y")
         return jax.shard_map(talk, mesh=mesh, in_specs=spec, out_specs=spec)(x.T) + 1
 
-    assert_matches_jax(tmp_path, mesh, function, (normal(8, 16), P("x", "y")))
+    case = assert_matches_jax(tmp_path, mesh, function, (normal(8, 16), P("x", "y")))
+    assert_matches_across_ranks(case)
 
 
 def test_partly_manual_and_nested(tmp_path):
@@ -182,6 +190,7 @@ def test_the_older_annotations(tmp_path):
 def test_the_suite_matches_one_device_and_moves_no_more_than_xla(tmp_path, name):
     case = export_sharded(name, 4, tmp_path)
     check_results(case, run_case(case))
+    assert_matches_across_ranks(case)
     report = json.loads(call(MESHRUN, "inspect", case.program, "--json"))
     moved = sum(collective["bytes"] for collective in report["collectives"])
     assert 0 < moved <= 1.1 * count_xla_bytes(case)
