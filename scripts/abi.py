@@ -1,6 +1,6 @@
 """Compares the public ABI with the baseline, which it may add to and must not otherwise change.
 
-usage: abi.py PREFIX            fails if a fact of the baseline no longer holds for that installation
+usage: abi.py PREFIX            fails if a fact of the baseline is not true of that installation
        abi.py PREFIX --refresh  writes the baseline again
 
 A fact is one line. Fields are given by position and type, so the baseline suits every CPU.
