@@ -14,6 +14,8 @@ from cases import case_path, load_case, load_index
 from command import MESHRUN, Refused, run_program
 from judge import judge
 
+import meshrun
+
 HERE = Path(__file__).parent
 RECORDER = HERE / "record_harnesses.py"
 SAMPLE = None if os.environ.get("MESHRUN_HARNESSES") == "all" else 100
@@ -49,10 +51,13 @@ def find_fault(case):
 
 def listed_failures(bits):
     causes = tomllib.loads((HERE / "known_failures.toml").read_text())["causes"]
+    cpu = meshrun.Client().topology.cpu
     return {
         name
         for cause in causes
-        if jax.__version__ in cause.get("jax", [jax.__version__]) and cause.get("bits", 32) == bits
+        if jax.__version__ in cause.get("jax", [jax.__version__])
+        and cpu in cause.get("cpus", [cpu])
+        and cause.get("bits", 32) == bits
         for name in cause["harnesses"]
     }
 
@@ -69,9 +74,9 @@ def test_only_the_listed_harnesses_fail(bits):
 
     listed = listed_failures(bits)
     unlisted = [f"{name}: {fault}" for name, fault in faults.items() if name not in listed]
-    assert not unlisted, "\n".join(unlisted)
     untried = set(names[SAMPLE:]) if SAMPLE else set()
-    assert not listed - untried - faults.keys(), "these no longer fail: take them off the list"
+    stale = [f"{name}: it passes, so take it off the list" for name in listed - untried - {*faults}]
+    assert not unlisted + stale, "\n".join(unlisted + stale)
     assert len(cases) >= 0.95 * len(names[:SAMPLE]), "JAX exported too few"
     # The target is for JAX's default mode. The 64-bit run has only the harnesses of wide types.
     if not SAMPLE and bits == 32:

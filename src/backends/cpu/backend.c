@@ -22,8 +22,12 @@ static mr_status choose_target(mr_client *client, const mr_topology *topology) {
   const char *triple = topology ? text_or_null(topology->triple) : NULL;
   const char *name = topology ? text_or_null(topology->cpu) : NULL;
   bool is_native = !triple && (!name || strcmp(name, "native") == 0);
-  if (!is_native) MR_TRY(mr_find_cpu_target(triple, name, &cpu->target));
-  const mr_cpu_target *stated = is_native ? mr_host_level() : cpu->target;
+  // MESHRUN_ISA lowers generated code along with the kernels.
+  bool is_lowered =
+      mr_detect_isa() == MR_ISA_AVX2 && strcmp(mr_host_level()->cpu, "x86-64-v4") == 0;
+  if (is_native && is_lowered) name = "x86-64-v3";
+  if (!is_native || is_lowered) MR_TRY(mr_find_cpu_target(triple, name, &cpu->target));
+  const mr_cpu_target *stated = cpu->target ? cpu->target : mr_host_level();
   client->topology.triple = stated->triple;
   client->topology.cpu = stated->cpu;
   if (topology) client->topology.process_count = topology->process_count;

@@ -49,10 +49,19 @@ typedef struct mr_spmd_fallback {
   const char *source;
 } mr_spmd_fallback;
 
+// A result that is an argument plus a term which the devices compute in parts. If both were sharded
+// as here, unreduced, the term would need no collective.
+typedef struct mr_spmd_running_sum {
+  int argument;
+  int result;
+  const mr_sharding *sharding;
+} mr_spmd_running_sum;
+
 typedef struct mr_spmd_report {
   mr_spmd_signature signature;
   MR_LIST(mr_spmd_collective) collectives;  // In program order, the program's own among them.
   MR_LIST(mr_spmd_fallback) fallbacks;
+  MR_LIST(mr_spmd_running_sum) running_sums;
 } mr_spmd_report;
 
 // Propagates, and rewrites the entry function to take and return shards (mr_shard_shape). It leaves

@@ -124,6 +124,7 @@ mr_status mr_partition_graph(mr_flow_graph *graph) {
     MR_TRY(mr_merge_transfers(graph));
     MR_TRY(mr_propagate_across_fragments(graph));
   }
+  MR_TRY(mr_defer_reductions(graph));
   MR_TRY(separate_outputs(graph));
   graph->phase = MR_PHASE_PARTITIONED;
   return time_transfers(graph);

@@ -13,4 +13,7 @@ mr_status mr_merge_transfers(mr_flow_graph *graph);
 // Gives every wire a closed sharding. Equal shardings on meshes of one shape are one object.
 mr_status mr_propagate_across_fragments(mr_flow_graph *graph);
 
+// After that, leaves the sums that fragments hand on to each other unreduced.
+mr_status mr_defer_reductions(mr_flow_graph *graph);
+
 #endif

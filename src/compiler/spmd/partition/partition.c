@@ -3,6 +3,7 @@
 #include "compiler/spmd/partition/partition.h"
 
 #include "compiler/passes/match.h"
+#include "compiler/spmd/grid.h"
 #include "compiler/spmd/partition/local_op.h"
 #include "compiler/spmd/partition/one_device.h"
 #include "compiler/spmd/propagation/prepare.h"
@@ -279,6 +280,25 @@ static void add_argument(rewriter *rewriter, const mr_value *argument) {
   define_as_assigned(rewriter, argument, shard);
 }
 
+static void note_running_sum(rewriter *rewriter, const mr_value *value, int result) {
+  const mr_tiling_slots *slots = rewriter->partitioner.slots;
+  const mr_op *sum = mr_value_made_by(value, MR_OP_ADD);
+  if (!sum || !mr_value_has_one_use(value)) return;
+  int side = sum->operands[0]->producer != NULL;
+  const mr_value *argument = sum->operands[side];
+  const mr_value *term = sum->operands[!side];
+  if (argument->producer || !mr_value_has_one_use(argument) || !mr_value_has_one_use(term)) return;
+  mr_tiling parts = *mr_computed_tiling(&rewriter->partitioner, term);
+  mr_tiling whole = parts;
+  whole.unreduced = 0;
+  if (!parts.unreduced || parts.combiner != MR_OP_ADD || parts.order) return;
+  if (!mr_tiling_equal(&whole, &slots->results[result]->tiling)) return;
+  mr_sharding spelled = mr_spell_tiling(rewriter->scratch, &slots->grid, &parts);
+  mr_arena *arena = rewriter->report_arena;
+  MR_PUSH(arena, &rewriter->report->running_sums,
+          (mr_spmd_running_sum){argument->index, result, mr_sharding_clone(arena, &spelled)});
+}
+
 void mr_partition_entry(mr_arena *arena, mr_module *module, const mr_tiling_slots *slots,
                         mr_spmd_report *report) {
   mr_function *entry = mr_module_entry(module);
@@ -301,6 +321,7 @@ void mr_partition_entry(mr_arena *arena, mr_module *module, const mr_tiling_slot
   mr_value **results = MR_NEW_ARRAY(slots->arena, mr_value *, entry->results.count);
   for (int i = 0; i < entry->results.count; i++) {
     mr_function_result *result = &entry->results.items[i];
+    note_running_sum(&rewriter, whole->last->operands[i], i);
     results[i] =
         mr_fetch_shard(&rewriter.partitioner, whole->last->operands[i], &slots->results[i]->tiling);
     result->type = results[i]->type;

@@ -188,6 +188,28 @@ def test_transfers_reshard_between_unequal_meshes(tmp_path, sizes):
     assert " = reshard " in meshrun("inspect", tmp_path / "program.mlir", "--plan", *flags)
 
 
+@pytest.mark.parametrize("schedule", ["1F1B", "ZeroBubbleH1"])
+def test_gradients_of_a_split_batch_are_reduced_once(tmp_path, schedule):
+    arguments = random_arrays((MICROBATCHES, BATCH, WIDTH), *[(WIDTH, WIDTH)] * STAGES)
+    program = Program(gradients, arguments, tmp_path)
+    mesh = jax.sharding.AbstractMesh((2,), ("x",), (jax.sharding.AxisType.Auto,))
+    specs = [jax.P(None, "x"), *[jax.P()] * STAGES]
+    types = [
+        jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=jax.NamedSharding(mesh, spec))
+        for array, spec in zip(arguments, specs, strict=True)
+    ]
+
+    def descend(batches, *weights):
+        return [w - g for w, g in zip(weights, gradients(batches, *weights), strict=True)]
+
+    program.path.write_bytes(jax.export.export(jax.jit(descend))(*types).serialize())
+    program.expected = descend(*arguments)
+    flags = configure(tmp_path, range(4), sizes=[2] * 4, schedule=schedule)
+    program.check(*flags)
+    first = json.loads(meshrun("simulate", program.path, "--json", *flags))["meshes"][0]
+    assert first["sent_bytes"] == arguments[0].nbytes / 2 + arguments[1].nbytes
+
+
 def test_gradients_on_unequal_meshes(training, tmp_path):
     training.check(*configure(tmp_path, [0, 1, 0, 1], sizes=(2, 1), schedule="Circular"))
 
