@@ -34,4 +34,4 @@ def there_and_back(xs: jax.Array) -> Any:
     return jax.lax.map(lambda item: root(item[0], square(item[1])), (jnp.arange(len(xs)), xs))
 
 
-print(there_and_back(np.float32([1, 2, 3])))
+print(there_and_back(np.array([1, 2, 3], np.float32)))

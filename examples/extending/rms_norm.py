@@ -16,7 +16,7 @@ import meshrun
 
 def rms_norm(x: jax.Array) -> jax.Array:
     call = jax.ffi.ffi_call("rms_norm", jax.ShapeDtypeStruct(x.shape, x.dtype))
-    return call(x, epsilon=np.float32(1e-5))  # type: ignore[no-any-return]
+    return call(x, epsilon=np.float32(1e-5))
 
 
 def main(library: str) -> None:

@@ -40,7 +40,7 @@ typedef struct mr_execute_options {
   // Comes back from mr_event_error_context. It is released exactly once, however the call ends.
   void *context;
   mr_release_function release_context;
-  // Serves each `send` to the host and `recv` from it, in place of the feeds (feed.h).
+  // On the cpu back end, serves each `send` to the host and `recv` from it in place of the feeds.
   mr_call_function host_transfer;
   void *host_transfer_state;
 } mr_execute_options;

@@ -100,7 +100,7 @@ def bind(name: str, results: Any, arguments: Any, effect: str, attributes: dict[
     )
     if axes := jax.sharding.get_abstract_mesh().manual_axes:  # Each device has its own results.
         outputs = jax.lax.pcast(outputs, axes, to="varying")
-    return tree.unflatten(outputs)
+    return jax.tree.unflatten(tree, outputs)
 
 
 def call_on_host(arguments: Sequence[Any], name: str, types: Any, attributes: Any) -> list[Any]:
@@ -184,7 +184,7 @@ def batch(arguments: Any, axes: Any, **parameters: Any) -> Any:
 
 
 primitive.def_impl(run)
-primitive.def_effectful_abstract_eval(describe)  # type: ignore[no-untyped-call]
+primitive.def_effectful_abstract_eval(describe)
 mlir.register_lowering(primitive, lower, cacheable=False)
 ad.primitive_jvps[primitive] = differentiate
 batching.primitive_batchers[primitive] = batch

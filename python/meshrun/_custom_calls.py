@@ -61,7 +61,7 @@ def register_ffi_type(name: str, registration: Mapping[str, Any]) -> None:
 
 
 def load_library(path: Path, symbols: Mapping[str, str] | None = None) -> None:
-    """Opens a library of custom calls. `symbols` maps targets to symbols that are named otherwise."""
+    """Opens a library of custom calls. `symbols` maps targets to symbols of other names."""
     _core.load_library(encode_path(path), None, None)
     for name, symbol in (symbols or {}).items():
         _core.load_library(encode_path(path), symbol, name)

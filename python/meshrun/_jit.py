@@ -66,6 +66,10 @@ def export(function: Any, platform: str, arguments: Arguments, keywords: Keyword
     """JAX refuses custom calls that may change between its releases. Here they are used at once."""
     try:
         return jax.export.export(function, platforms=[platform])(*arguments, **keywords)
+    except NotImplementedError as error:
+        if "host_callbacks" in str(error):
+            error.add_note("Use meshrun.callback in place of jax.debug.print and JAX's callbacks.")
+        raise
     except ValueError as error:
         if "no compatibility guarantees" not in str(error):
             raise

@@ -142,8 +142,8 @@ mr_status mr_device_outfeed(mr_device *device, double seconds, mr_array **out_ar
   mr_feeds *feeds = device->feeds;
   int64_t deadline = mr_clock_after(seconds);
   pthread_mutex_lock(&feeds->mutex);
-  while (!feeds->out.first && mr_clock_wait_until(&feeds->changed, &feeds->mutex, deadline)) {
-    continue;
+  for (bool has_time = true; has_time && !feeds->out.first;) {
+    has_time = mr_clock_wait_until(&feeds->changed, &feeds->mutex, deadline);
   }
   const tensor *item = feeds->out.first;
   mr_status status = MR_OK;

@@ -1,6 +1,7 @@
 // Custom calls, callbacks and feeds.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "support/api.h"
@@ -65,11 +66,13 @@ static void test_errors_name_the_line_and_spare_the_client(void) {
 static void test_a_saved_executable_holds_only_the_name(void) {
   static double three = 3;
   assert_ok(mr_register_callback("scale", scale, NULL));
-  mr_blob saved = api_serialize(start(scale_program));
+  mr_executable *original = start(scale_program);
+  mr_blob saved = api_serialize(original);
   mr_executable *loaded = NULL;
   assert_ok(mr_register_callback("scale", NULL, NULL));
   api_error(mr_executable_deserialize(client, saved.data, saved.size, NULL, &loaded), MR_NOT_FOUND,
             "the custom call @scale, at model.py:12:3");
+  assert_error(mr_client_can_load(client, original), "no target is registered");
   assert_ok(mr_register_callback("scale", scale, &three));
   api_ok(mr_executable_deserialize(client, saved.data, saved.size, NULL, &loaded));
   assert_vector(call_with_one_to_four(api_keep_executable(loaded)), 3, 6, 9, 12);
@@ -195,6 +198,38 @@ static void test_an_infeed_that_cannot_go_on_is_an_error(void) {
   assert_vector(call_with_one_to_four(executable), 11, 22, 33, 44);
 }
 
+// Keeps what is sent, and gives it back with the channel added.
+static mr_status echo(void *state, const mr_call *call) {
+  float *kept = state;
+  int64_t channel = *(const int64_t *)mr_call_attribute_find(call->attributes, "channel")->data;
+  if (call->argument_count) memcpy(kept, call->arguments[0].data, sizeof(float[4]));
+  for (int i = 0; call->result_count && i < 4; i++) {
+    ((float *)call->results[0].data)[i] = kept[i] + (float)channel;
+  }
+  return MR_OK;
+}
+
+static void test_host_transfers_reach_the_calls_function_or_the_feeds(void) {
+  mr_executable *executable =
+      start(UNARY("%t = stablehlo.after_all : !stablehlo.token\n"
+                  "%u = \"stablehlo.send\"(%x, %t) {is_host_transfer = true,"
+                  "channel_handle = #stablehlo.channel_handle<handle = 1, type = 2>}"
+                  ": (" VECTOR ", !stablehlo.token) -> !stablehlo.token\n"
+                  "%y, %v = \"stablehlo.recv\"(%u) {is_host_transfer = true,"
+                  "channel_handle = #stablehlo.channel_handle<handle = 10, type = 3>}"
+                  ": (!stablehlo.token) -> (" VECTOR ", !stablehlo.token)"));
+  mr_device *device = mr_client_device(client, 0);
+  feed_two(device);
+  assert_vector(call_with_one_to_four(executable), 10, 20, 30, 40);
+  mr_array *sent = NULL;
+  api_ok(mr_device_outfeed(device, 0, &sent));
+  assert_vector(api_keep_array(sent), 1, 2, 3, 4);
+  if (!api_is_cpu()) return;
+  float kept[4];
+  mr_execute_options *options = EXECUTE_OPTIONS(.host_transfer = echo, .host_transfer_state = kept);
+  assert_vector(api_call(executable, &sent, 1, options), 11, 12, 13, 14);
+}
+
 static mr_status count_and_double(void *count, const mr_call *call) {
   *(atomic_int *)count += 1;
   return scale(&(double){2}, call);
@@ -230,7 +265,30 @@ static void test_a_sharded_callback_runs_once_or_once_a_shard(void) {
   assert_int_equal(count, 3);
 }
 
+static void test_a_server_runs_the_targets_that_it_offers_and_takes_no_code(void) {
+  assert_ok(mr_register_callback("scale", scale, NULL));
+  mr_server *server = api_server((mr_server_options){.custom_calls = "scale"});
+  mr_client_options options = {sizeof options, api_backend_of(server)};
+  assert_ok(mr_client_create(&options, &client));
+  mr_executable *executable = api_compile(client, scale_program, (mr_compile_options){0});
+  assert_vector(call_with_one_to_four(executable), 2.5, 5, 7.5, 10);
+  static const char code[] = "define void @scale(ptr %x, ptr %y) {\nret void\n}";
+  mr_compile_options importing = {.llvm_modules = &(mr_llvm_module){"", code, strlen(code)},
+                                  .llvm_module_count = 1};
+  api_error(api_try_compile(client, scale_program, importing, &executable), MR_PERMISSION_DENIED,
+            "no LLVM IR");
+  assert_error(mr_device_infeed(mr_client_device(client, 0), VECTOR_TYPE(1), (float[]){1}),
+               "feeds");
+  mr_client_destroy(client);
+}
+
 int main(void) {
+  const char *backend = getenv("MESHRUN_TEST_BACKEND");
+  if (backend && strcmp(backend, "remote") == 0) {  // A server refuses all the others.
+    const struct CMUnitTest test[] = {
+        api_test(test_a_server_runs_the_targets_that_it_offers_and_takes_no_code)};
+    return cmocka_run_group_tests(test, NULL, NULL);
+  }
   const struct CMUnitTest tests[] = {
       api_test(test_a_plain_function_gets_its_buffers_and_attributes),
       api_test(test_errors_name_the_line_and_spare_the_client),
@@ -240,6 +298,7 @@ int main(void) {
       api_test(test_legacy_functions_get_aligned_buffers_tuples_and_their_string),
       api_test(test_feeds_pass_tensors_in_order),
       api_test(test_an_infeed_that_cannot_go_on_is_an_error),
+      api_test(test_host_transfers_reach_the_calls_function_or_the_feeds),
       api_test(test_a_sharded_callback_runs_once_or_once_a_shard),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,8 @@ or in a kernel, ends the run.
 import platform
 import re
 import shutil
+import struct
+import subprocess
 
 import pytest
 
@@ -82,3 +84,22 @@ def test_newer_x86_levels_run_or_are_refused(case, cpu, build):
     else:
         with pytest.raises(CaseError, match="ended with 1: .*lacks"):
             check_run(case, *command)
+
+
+@needs_x86
+def test_imported_llvm_ir_on_aarch64(aarch64_runner, build, tmp_path):
+    require("clang-14")
+    source, code, saved = tmp_path / "table.c", tmp_path / "table.bc", tmp_path / "table.mrx"
+    source.write_text(
+        "int abs(int), toupper(int), count;\n"
+        "int (*functions[])(int) = {abs, toupper};\n"
+        "void collatz(const int *x, int n, int *y) {\n"
+        "  while (n--) y[n] = functions[n % 2](x[n]) + count++;\n"
+        "}\n"
+    )
+    call("clang-14", "--target=aarch64-linux-gnu", "-emit-llvm", "-c", source, "-o", code)
+    options = "--target", "aarch64-linux-gnu", "--llvm-ir", code, "-o", saved
+    call(build / "meshrun", "compile", "examples/extending/collatz.mlir", *options)
+    given = struct.pack("4i", -10, 97, -20, 98)
+    output = subprocess.run([*aarch64_runner, saved], input=given, capture_output=True).stdout
+    assert struct.unpack("4i", output) == (13, 67, 21, 66)

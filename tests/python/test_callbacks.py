@@ -3,6 +3,7 @@
 import re
 import runpy
 import threading
+import time
 
 import jax
 import jax.numpy as jnp
@@ -110,6 +111,29 @@ def test_the_pipeline_example_reports_in_order(capsys):
     reports = re.findall(r"microbatch (\d), step (\d): (\S+)", output)
     assert [report[:2] for report in reports] == [(m, s) for m in "012" for s in "012"]
     assert [report[2] for report in reports[3:6]] == ["2.5000", "2.0500", "2.0006"]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "pjrt:cpu"])
+def test_a_token_holds_a_stage_back_for_a_slow_one(log, backend):
+    meshrun.register_callback("slow", lambda x: (time.sleep(0.01), log.append(x.item())))
+
+    @jax.jit
+    def first(x):
+        note(x)
+        return -x
+
+    @jax.jit
+    def second(x):
+        meshrun.callback("slow", None, x, effect="ordered")
+        return x
+
+    pipeline = meshrun.Pipeline({"first": 1, "second": 2}, schedule="GPipe")
+    client = meshrun.Client(backend, device_count=3)
+    function = meshrun.jit(
+        lambda xs: jax.lax.map(lambda x: second(first(x)), xs), pipeline=pipeline, client=client
+    )
+    function(X[1:]).block_until_ready()
+    assert log == [[1], -1, [2], -2, [3], -3]
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

@@ -49,7 +49,8 @@ static mr_status unpack_and_check(void *state) {
   loaded_program *program = state;
   MR_TRY(mr_cpu_code_unpack(program->arena, program->description->code, &program->code));
   const mr_native_program *native = &program->code.native;
-  return mr_host_check(&(mr_cpu_target){native->triple, native->cpu, native->features});
+  MR_TRY(mr_host_check(&(mr_cpu_target){native->triple, native->cpu, native->features}));
+  return mr_check_targets(program->arena, program->code.call_sites);
 }
 
 mr_status mr_cpu_check(mr_client *client, const mr_device_program *program) {

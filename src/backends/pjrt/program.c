@@ -3,6 +3,7 @@
 #include "backends/pjrt/buffer.h"
 #include "backends/pjrt/code.h"
 #include "base/allocator.h"
+#include "runtime/calls/invoke.h"
 
 typedef struct loading {
   mr_client *client;
@@ -16,7 +17,8 @@ static mr_status check_guarded(void *request) {
   const loading *work = request;
   mr_pjrt_code code;
   MR_TRY(mr_pjrt_code_unpack(work->program.arena, work->program.description->code, &code));
-  return mr_pjrt_code_check(work->client, &code);
+  MR_TRY(mr_pjrt_code_check(work->client, &code));
+  return mr_check_targets(work->program.arena, code.calls.bridged);
 }
 
 mr_status mr_pjrt_check(mr_client *client, const mr_device_program *program) {
@@ -266,12 +268,19 @@ static mr_status track_devices(const mr_client *client, const call *work, mr_eve
 }
 
 mr_status mr_pjrt_run(mr_client *client, mr_run *run) {
+  const mr_pjrt_program *program = run->loaded;
+  if (run->host_transfer) {
+    return mr_status_create(MR_UNIMPLEMENTED, "only the cpu back end takes a host_transfer");
+  }
   call *work = create_call(client, run);
   if (!work) return mr_status_out_of_memory();
   mr_status status = place_arguments(work);
   if (!status) status = execute(work);
   if (!status) status = place_results(work);
-  if (!status) status = track_devices(client, work, &run->finished);
+  // A token carries no data for later work to wait for, so calls to the host end here.
+  if (!status) {
+    status = program->tickets ? await_devices(work) : track_devices(client, work, &run->finished);
+  }
   destroy_call(client, work);
   return status;
 }

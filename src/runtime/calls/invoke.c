@@ -43,51 +43,55 @@ static mr_status check_xla_target(const mr_call_site *site, const mr_custom_call
   return MR_OK;
 }
 
-static mr_status prepare_target(mr_arena *arena, mr_bound_call *call) {
+static mr_status bind(mr_arena *arena, mr_bound_call *call) {
+  if (call->site->kind != MR_SITE_CUSTOM_CALL) return MR_OK;
+  if (!mr_find_host_target(call->site, &call->target)) {
+    return mr_status_create(MR_NOT_FOUND, "its target has just been removed");
+  }
   if (call->target.convention == MR_CALL_PLAIN) return MR_OK;
   MR_TRY(check_xla_target(call->site, &call->target));
   if (call->target.convention != MR_CALL_XLA_FFI) return MR_OK;
   return mr_ffi_instantiate(arena, call->site, &call->target, &call->ffi);
 }
 
-static bool names_accelerator_call(const char *text) {
+static const char *cure_for(const char *text) {
   static const char *const starts[] = {"@cu_", "@cublas",  "@cudnn", "@cusolver", "@cusparse",
                                        "@hip", "@__cudnn", "@__gpu", "@mosaic",   "@tpu_"};
   for (size_t i = 0; i < MR_COUNT_OF(starts); i++) {
-    if (strstr(text, starts[i])) return true;
+    if (strstr(text, starts[i])) {
+      return "This program was lowered for a GPU or TPU; export it with platforms=['cpu']";
+    }
   }
-  return false;
+  if (strstr(text, "_python_cpu_callback")) {
+    return "JAX's callbacks stay in JAX; export the function with meshrun.callback in their place";
+  }
+  return "Register it first, or load its library (--load LIB)";
 }
 
-static mr_status find_targets(mr_arena *arena, mr_bound_call *calls, int count) {
+mr_status mr_check_targets(mr_arena *arena, mr_call_sites sites) {
   mr_writer missing = {.arena = arena};
   int missing_count = 0;
-  for (mr_bound_call *call = calls; call < calls + count; call++) {
-    const mr_call_site *site = call->site;
-    if (site->kind != MR_SITE_CUSTOM_CALL || mr_find_host_target(site, &call->target)) continue;
+  for (int i = 0; i < sites.count; i++) {
+    const mr_call_site *site = &sites.items[i];
+    mr_custom_call target;
+    if (site->kind != MR_SITE_CUSTOM_CALL || mr_find_host_target(site, &target)) continue;
     if (++missing_count > MOST_LISTED) continue;
-    mr_write_format(&missing, "\n  %s, at %s", call->label, site->source);
+    mr_write_format(&missing, "\n  %s, at %s", mr_site_label(arena, site), site->source);
   }
   if (!missing_count) return MR_OK;
   if (missing_count > MOST_LISTED) {
     mr_write_format(&missing, "\n  and %d more", missing_count - MOST_LISTED);
   }
-  const char *cure =
-      names_accelerator_call(missing.data)
-          ? "This program was lowered for a GPU or TPU; export it with platforms=['cpu']"
-          : "Register it first, or load its library (--load LIB)";
   return mr_status_create(MR_NOT_FOUND, "no target is registered on the CPU for:%s\n%s",
-                          missing.data, cure);
+                          missing.data, cure_for(missing.data));
 }
 
 mr_status mr_bind_calls(mr_arena *arena, mr_call_sites sites, const mr_bound_call **out_calls) {
+  MR_TRY(mr_check_targets(arena, sites));
   mr_bound_call *calls = MR_NEW_ARRAY(arena, mr_bound_call, sites.count);
   for (int i = 0; i < sites.count; i++) {
     calls[i] = (mr_bound_call){&sites.items[i], mr_site_label(arena, &sites.items[i])};
-  }
-  MR_TRY(find_targets(arena, calls, sites.count));
-  for (int i = 0; i < sites.count; i++) {
-    MR_TRY_IN(prepare_target(arena, &calls[i]), "%s: %s", calls[i].site->source, calls[i].label);
+    MR_TRY_IN(bind(arena, &calls[i]), "%s: %s", calls[i].site->source, calls[i].label);
   }
   *out_calls = calls;
   return MR_OK;

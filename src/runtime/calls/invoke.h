@@ -23,7 +23,8 @@ typedef struct mr_caller {
   void *host_transfer_state;
 } mr_caller;
 
-// Gives one for each site, or an error that lists every target that is missing. Needs a guard.
+// Both need a guard, and give an error that lists every target that is missing.
+mr_status mr_check_targets(mr_arena *arena, mr_call_sites sites);
 mr_status mr_bind_calls(mr_arena *arena, mr_call_sites sites, const mr_bound_call **out_calls);
 
 // `buffers` has the arguments and then the results, without the tokens.

@@ -41,6 +41,9 @@ mr_status mr_admit_recipe(const mr_recipe *recipe) {
   if (mr_executable_format_version(recipe->source.bytes.data, recipe->source.bytes.size)) {
     return mr_status_create(MR_PERMISSION_DENIED, "a server takes programs, and no compiled code");
   }
+  if (options->llvm_module_count) {
+    return mr_status_create(MR_PERMISSION_DENIED, "a server takes programs, and no LLVM IR");
+  }
   if (options->cuda_directory && *options->cuda_directory) {
     return mr_status_create(MR_PERMISSION_DENIED, "a server uses its own CUDA directory");
   }

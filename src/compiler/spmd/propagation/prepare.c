@@ -180,6 +180,7 @@ static mr_status respell(const preparer *preparer, const mr_builder *builder, mr
                   mr_op_is_custom_call(op, "xla.sdy.FuncResultSharding") || (is_hint && is_opaque);
   if (is_hint || is_spent) MR_TRY(expect_pass_through(op));
   if (is_spent) return mr_replace_with(op, op->operands[0]);
+  if (mr_get(op->attributes, MR_ONLY_DEVICE)) mr_op_set_attribute(module, op, MR_ONLY_DEVICE, NULL);
   if (!is_opaque && acts_on_one_device(op, sharding_at(shardings, 0))) {
     mr_set_integer(builder, op, MR_ONLY_DEVICE, mr_mesh_device_id(shardings.items[0]->mesh, 0));
     mr_op_set_attribute(module, op, "sdy.sharding_rule", NULL);
