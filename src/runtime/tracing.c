@@ -6,9 +6,10 @@
 
 typedef struct program_run {
   int64_t start;
-  const mr_executable *executable;
-  const mr_step *step;
-  const mr_device *device;
+  mr_trace_device device;
+  mr_trace_label label;
+  const char *fingerprint;
+  char texts[];  // Of a run that is pending, which may outlast its executable and its client.
 } program_run;
 
 // The category says as much, and a timeline has little room.
@@ -18,34 +19,51 @@ static const char *without_category(const char *name) {
 }
 
 static void report(const program_run *run) {
-  const mr_image *image = run->executable->image;
-  bool is_fragment = image->pipeline && run->step && run->step->name;
-  mr_trace_label label = {is_fragment ? MR_TRACE_FRAGMENT : MR_TRACE_PROGRAM,
-                          is_fragment ? without_category(run->step->name) : image->signature.name};
   mr_trace_span span = {.start = run->start, .end = mr_clock_now()};
-  mr_trace_submit(&(mr_trace_batch){mr_traced_device(run->device), &label, 1, .spans = &span,
-                                    .span_count = 1, .fingerprint = image->fingerprint});
+  mr_trace_submit(&(mr_trace_batch){run->device, &run->label, 1, .spans = &span, .span_count = 1,
+                                    .fingerprint = run->fingerprint});
 }
 
-static void report_later(void *state, mr_status status) {
+static void report_and_free(void *run, mr_status status) {
   (void)status;
-  program_run *run = state;
   report(run);
-  mr_deallocate(run->device->client->allocator, run);
+  mr_deallocate(NULL, run);
 }
 
-// The launch waits for `finished` through a later callback, so it keeps the executable alive.
+// NULL without memory.
+static program_run *copy_run(program_run *run) {
+  const char **texts[] = {&run->device.platform, &run->label.name, &run->fingerprint};
+  size_t size = sizeof *run;
+  for (size_t i = 0; i < MR_COUNT_OF(texts); i++) size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+  program_run *copy = mr_allocate(NULL, size);
+  if (!copy) return NULL;
+  char *free_room = copy->texts;
+  for (size_t i = 0; i < MR_COUNT_OF(texts); i++) {
+    if (!*texts[i]) continue;
+    size_t length = strlen(*texts[i]) + 1;
+    *texts[i] = memcpy(free_room, *texts[i], length);
+    free_room += length;
+  }
+  return memcpy(copy, run, sizeof *run);
+}
+
 void mr_trace_program(int64_t start, const mr_executable *executable, const mr_step *step,
                       const mr_device *device, mr_event *finished) {
-  program_run run = {start, executable, step, device};
-  program_run *pending = finished ? mr_allocate(device->client->allocator, sizeof run) : NULL;
+  const mr_image *image = executable->image;
+  program_run run = {start,
+                     mr_traced_device(device),
+                     {MR_TRACE_PROGRAM, image->signature.name},
+                     image->fingerprint};
+  if (image->pipeline && step && step->name) {
+    run.label = (mr_trace_label){MR_TRACE_FRAGMENT, without_category(step->name)};
+  }
+  program_run *pending = finished ? copy_run(&run) : NULL;
   if (!pending) {
     report(&run);
     return;
   }
-  *pending = run;
-  mr_status status = mr_event_on_ready(finished, report_later, pending);
-  if (status) report_later(pending, status);
+  mr_status status = mr_event_on_ready(finished, report_and_free, pending);
+  if (status) report_and_free(pending, status);
   mr_status_destroy(status);
 }
 

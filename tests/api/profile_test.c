@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "support/api.h"
+#include "support/ledger.h"
 
 // Squares a matrix `steps` times over.
 static const char looping_program[] =
@@ -296,6 +297,39 @@ static void test_misuse_is_refused(void) {
   api_error(mr_profile_get_event(profile, 99, &(mr_profile_event){0}), MR_OUT_OF_RANGE, "event 99");
 }
 
+static mr_status record_and_convert(const mr_allocator *allocator, mr_executable *loop) {
+  mr_profile *profile = NULL;
+  mr_profile *read = NULL;
+  mr_blob files[MR_PROFILE_HTML + 1] = {0};
+  MR_TRY(mr_profile_start(&(mr_profile_options){sizeof(mr_profile_options), allocator}, &profile));
+  run_loop(loop, 300);
+  mr_status status = mr_profile_stop(profile);
+  for (mr_profile_format format = 0; !status && format <= MR_PROFILE_HTML; format++) {
+    status = mr_profile_serialize(profile, format, &files[format]);
+  }
+  if (!status) status = mr_profile_deserialize(allocator, files->data, files->size, &read);
+  if (!status && !mr_profile_warning(read, 0)) {
+    assert_int_equal(find_line(read, "model.py:12").count, 300);
+  }
+  for (size_t i = 0; i < MR_COUNT_OF(files); i++) mr_blob_destroy(&files[i]);
+  mr_profile_destroy(read);
+  mr_profile_destroy(profile);
+  return status;
+}
+
+static void test_a_profile_without_memory_says_so_and_spares_the_run(void) {
+  if (!api_is_cpu()) skip();
+  mr_executable *loop = compile_loop();
+  for (int failing = 1, attempts = 1; failing <= attempts; failing++) {
+    mr_ledger ledger = {.first_failure = failing, .last_failure = failing};
+    mr_allocator allocator = mr_ledger_allocator(&ledger);
+    mr_status status = record_and_convert(&allocator, loop);
+    if (status) api_error(status, MR_RESOURCE_EXHAUSTED, "memory");
+    assert_int_equal(ledger.live, 0);
+    attempts = ledger.attempts < failing ? 0 : failing + 1;
+  }
+}
+
 static void stop_server(void *server) {
   mr_profile_server_stop(server);
 }
@@ -359,6 +393,7 @@ int main(void) {
       api_test(test_a_saved_profile_reads_back_and_its_executable_finds_it),
       api_test(test_a_damaged_xspace_is_refused_or_read),
       api_test(test_misuse_is_refused),
+      api_test(test_a_profile_without_memory_says_so_and_spares_the_run),
       api_test(test_a_server_gives_a_profile_to_those_with_its_token),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

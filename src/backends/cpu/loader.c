@@ -33,8 +33,9 @@ typedef struct linker {
   const mr_bytes *inputs;
   object *objects;
   int count;
-  bool keeps_probes;
+  const mr_loaded_code *plain;  // NULL unless this mapping keeps the probes.
   mr_map functions;
+  mr_map plain_functions;
   mr_loaded_code code;
 } linker;
 
@@ -66,6 +67,7 @@ static mr_status read_symbols(object *o, const Elf64_Shdr *table) {
   for (const Elf64_Sym *symbol = o->symbols; symbol < o->symbols + o->symbol_count; symbol++) {
     if (symbol->st_name >= o->names_size) return malformed("bad symbol name");
     o->is_imported |=
+        symbol->st_shndx != SHN_UNDEF &&
         strncmp(o->names + symbol->st_name, MR_IMPORT_PREFIX, strlen(MR_IMPORT_PREFIX)) == 0;
   }
   return MR_OK;
@@ -136,7 +138,11 @@ static void copy_in(linker *l, const object *o) {
   for (size_t i = o->first_global; i < o->symbol_count; i++) {
     const char *name = o->names + o->symbols[i].st_name;
     char *definition = definition_of(l, o, &o->symbols[i]);
-    if (definition) *mr_map_slot(l->arena, &l->functions, name, strlen(name)) = definition;
+    if (!definition) continue;
+    bool is_shared = l->plain && o->is_imported;
+    if (is_shared) definition = (char *)l->plain->mapping + (definition - (char *)l->code.mapping);
+    mr_map *functions = is_shared ? &l->plain_functions : &l->functions;
+    *mr_map_slot(l->arena, functions, name, strlen(name)) = definition;
   }
 }
 
@@ -152,7 +158,9 @@ static mr_status resolve_symbols(const linker *l, const object *o, char **target
     if (i < o->first_global) continue;
     const char *name = o->names + o->symbols[i].st_name;
     if (!targets[i]) targets[i] = mr_map_find(&l->functions, name, strlen(name));
-    uintptr_t address = targets[i] ? (uintptr_t)targets[i] : mr_find_native_symbol(name);
+    uintptr_t address = (uintptr_t)targets[i];
+    if (!address) address = (uintptr_t)mr_map_find(&l->plain_functions, name, strlen(name));
+    if (!address) address = mr_find_native_symbol(name);
     if (!address && o->is_imported) address = mr_find_process_symbol(name);
     if (!address)
       return mr_status_create(MR_UNIMPLEMENTED,
@@ -166,7 +174,7 @@ static mr_status resolve_symbols(const linker *l, const object *o, char **target
 static bool is_unwanted_probe(const linker *l, const object *o, size_t symbol) {
   static const char prefix[] = "mr_probe_";
   const char *name = o->names + o->symbols[symbol].st_name;
-  return !l->keeps_probes && strncmp(name, prefix, sizeof prefix - 1) == 0;
+  return !l->plain && strncmp(name, prefix, sizeof prefix - 1) == 0;
 }
 
 static mr_status relocate_section(const linker *l, const object *o, const Elf64_Shdr *table,
@@ -239,8 +247,7 @@ static mr_status link_all(void *state) {
   if (!size) return malformed("it is empty");
   char *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return mr_status_out_of_memory();
-  l->code =
-      (mr_loaded_code){.mapping = mapping, .mapping_size = size, .has_variables = size > code_size};
+  l->code = (mr_loaded_code){.mapping = mapping, .mapping_size = size};
   for (int i = 0; i < l->count; i++) copy_in(l, &l->objects[i]);
   for (int i = 0; i < l->count; i++) MR_TRY(link_object(l, &l->objects[i]));
   l->code.entry = (mr_native_entry)mr_map_find(&l->functions, MR_NATIVE_ENTRY_SYMBOL,
@@ -270,9 +277,10 @@ mr_status mr_load_code(const mr_allocator *allocator, const mr_bytes *objects, i
 }
 
 mr_status mr_load_probed_code(const mr_allocator *allocator, const mr_bytes *objects,
-                              int object_count, mr_loaded_code *out_code) {
-  linker l = {.inputs = objects, .count = object_count, .keeps_probes = true};
-  return load(allocator, l, out_code);
+                              int object_count, const mr_loaded_code *plain,
+                              mr_loaded_code *out_code) {
+  return load(allocator, (linker){.inputs = objects, .count = object_count, .plain = plain},
+              out_code);
 }
 
 void mr_unload_code(mr_loaded_code *code) {

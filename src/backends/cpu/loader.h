@@ -8,7 +8,6 @@ typedef struct mr_loaded_code {
   mr_native_entry entry;
   void *mapping;
   size_t mapping_size;
-  bool has_variables;  // Of imported code. A second mapping would not share them.
 } mr_loaded_code;
 
 // Links the objects with one another and with the table of symbols, and keeps no pointer into them.
@@ -16,9 +15,11 @@ typedef struct mr_loaded_code {
 mr_status mr_load_code(const mr_allocator *allocator, const mr_bytes *objects, int object_count,
                        mr_loaded_code *out_code);
 
-// The same, but it keeps the calls of probes.h, which the first turns into no-ops.
+// The same, but it keeps the calls of probes.h, which the first turns into no-ops. Imported
+// functions run in `plain`, the first one's result, so that there is one copy of their variables.
 mr_status mr_load_probed_code(const mr_allocator *allocator, const mr_bytes *objects,
-                              int object_count, mr_loaded_code *out_code);
+                              int object_count, const mr_loaded_code *plain,
+                              mr_loaded_code *out_code);
 
 void mr_unload_code(mr_loaded_code *code);
 

@@ -1,7 +1,5 @@
 #include "backends/cpu/probes.h"
 
-#include "backends/cpu/loader.h"
-
 enum { BATCH_SIZE = 128 };
 
 // A profile that stops in the middle of a long call lacks no more of it than this.
@@ -10,6 +8,7 @@ enum { LONGEST_UNFLUSHED_NANOSECONDS = 10000000 };
 struct mr_probed_code {
   const mr_allocator *allocator;
   const mr_native_program *native;
+  const mr_loaded_code *plain;
   uint64_t table;
   pthread_mutex_t mutex;  // Guards the mapping.
   mr_loaded_code mapped;
@@ -66,11 +65,12 @@ static void unload(void *mapped) {
   mr_unload_code(mapped);
 }
 
-mr_probed_code *mr_probed_code_create_in(mr_arena *arena, const mr_native_program *native) {
+mr_probed_code *mr_probed_code_create_in(mr_arena *arena, const mr_native_program *native,
+                                         const mr_loaded_code *plain) {
   static _Atomic uint64_t last_table;
   mr_probed_code *code = MR_NEW(arena, mr_probed_code);
-  *code =
-      (mr_probed_code){mr_arena_allocator(arena), native, ++last_table, PTHREAD_MUTEX_INITIALIZER};
+  *code = (mr_probed_code){mr_arena_allocator(arena), native, plain, ++last_table,
+                           PTHREAD_MUTEX_INITIALIZER};
   mr_arena_defer(arena, unload, &code->mapped);
   return code;
 }
@@ -81,19 +81,19 @@ static mr_native_entry find_entry(mr_probed_code *code) {
   const mr_native_program *native = code->native;
   pthread_mutex_lock(&code->mutex);
   if (!code->entry) {
-    mr_status_destroy(
-        mr_load_probed_code(code->allocator, native->objects, native->object_count, &code->mapped));
+    mr_status_destroy(mr_load_probed_code(code->allocator, native->objects, native->object_count,
+                                          code->plain, &code->mapped));
     code->entry = code->mapped.entry;
   }
   pthread_mutex_unlock(&code->mutex);
   return code->entry;
 }
 
-mr_status mr_probed_code_call(mr_probed_code *code, mr_native_entry plain, mr_trace_device device,
-                              mr_context *context, void *const *buffers, char *arena) {
+mr_status mr_probed_code_call(mr_probed_code *code, mr_trace_device device, mr_context *context,
+                              void *const *buffers, char *arena) {
   const mr_native_program *native = code->native;
   mr_native_entry entry = native->probe_count ? find_entry(code) : NULL;
-  if (!entry) return plain(context, buffers, arena, native->constants.data);
+  if (!entry) return code->plain->entry(context, buffers, arena, native->constants.data);
 
   step_timer timer;  // Its lists are too large to clear for each call.
   timer.batch =

@@ -6,7 +6,7 @@
 #ifndef MESHRUN_BACKENDS_CPU_PROBES_H
 #define MESHRUN_BACKENDS_CPU_PROBES_H
 
-#include "backends/cpu/native_program.h"
+#include "backends/cpu/loader.h"
 #include "base/trace.h"
 
 #define MR_PROBE_FUNCTIONS(X) X(mr_probe_enter) X(mr_probe_leave)
@@ -27,12 +27,13 @@ void mr_probe_set_peers(int count);
 // The second mapping, which is made when it is first called.
 typedef struct mr_probed_code mr_probed_code;
 
-// It goes with `arena`, which `native` must outlive. Needs a guard.
-mr_probed_code *mr_probed_code_create_in(mr_arena *arena, const mr_native_program *native);
+// It goes with `arena`, which `native` and its first mapping must last as long as. Needs a guard.
+mr_probed_code *mr_probed_code_create_in(mr_arena *arena, const mr_native_program *native,
+                                         const mr_loaded_code *plain);
 
 // Runs the program and reports its steps. Where there is no second mapping to be had, it runs
-// `plain` instead.
-mr_status mr_probed_code_call(mr_probed_code *code, mr_native_entry plain, mr_trace_device device,
-                              mr_context *context, void *const *buffers, char *arena);
+// the first.
+mr_status mr_probed_code_call(mr_probed_code *code, mr_trace_device device, mr_context *context,
+                              void *const *buffers, char *arena);
 
 #endif

@@ -71,7 +71,7 @@ static mr_status load_guarded(void *state) {
   size_t frame_count = (size_t)program->client->addressable_devices.count * CACHED_FRAMES;
   program->frames = MR_NEW_ARRAY(program->arena, _Atomic(frame *), frame_count);
   const mr_native_program *native = &program->code.native;
-  program->probed = mr_probed_code_create_in(program->arena, native);
+  program->probed = mr_probed_code_create_in(program->arena, native, &program->mapped);
   return mr_load_code(program->client->allocator, native->objects, native->object_count,
                       &program->mapped);
 }
@@ -167,12 +167,11 @@ static inline mr_status call_native(const loaded_program *program, const mr_devi
   call->context.cancelled = stop;
   call->context.site = -1;
   uint64_t callers_mode = mr_float_mode_enter(program->code.keeps_subnormals);
-  mr_native_entry entry = program->mapped.entry;
   mr_status status =
-      __builtin_expect(mr_is_traced(MR_TRACE_KERNEL), 0) && !program->mapped.has_variables
-          ? mr_probed_code_call(program->probed, entry, mr_traced_device(device), &call->context,
-                                buffers, call->arena)
-          : entry(&call->context, buffers, call->arena, native->constants.data);
+      __builtin_expect(mr_is_traced(MR_TRACE_KERNEL), 0)
+          ? mr_probed_code_call(program->probed, mr_traced_device(device), &call->context, buffers,
+                                call->arena)
+          : program->mapped.entry(&call->context, buffers, call->arena, native->constants.data);
   mr_float_mode_set(callers_mode);
   return status ? add_site(native, call->context.site, status) : MR_OK;
 }

@@ -108,3 +108,18 @@ def test_a_plain_function_with_variables_and_the_c_library(flag, options):
     assert done.stderr == b"call 1\ndone\n"
     assert np.load("out.npz")["arr_0"].tolist() == [1, 3, 7]
     assert b"main.mlir:4:11: stablehlo.infeed: the infeed has ended" in run(*command).stderr
+
+
+def test_a_profiled_call_has_the_same_variables():
+    source = b"static int count; int next(int *out) { *out = ++count; return 0; }"
+    module = check(CLANG, "-O2", "-emit-llvm", "-c", "-x", "c", "-", "-o", "-", input=source).stdout
+    program = b"""func.func @main() -> tensor<i32> {
+      %0 = stablehlo.custom_call @next() {has_side_effect = true} : () -> tensor<i32>
+      return %0 : tensor<i32>
+    }"""
+    counter = meshrun.compile(program, llvm_ir=[module])
+    first = counter()
+    with meshrun.profile() as profile:
+        second = counter()
+    assert [np.asarray(count).item() for count in (first, second, counter())] == [1, 2, 3]
+    assert [event.name for event in profile.events if event.category == "kernel"] == ["next"]
