@@ -1,15 +1,22 @@
 // Users often spell a real transform as a complex one: fft2(image), or ifft2(spectrum).real.
 // The spectrum of reals is its own mirror image, so half of the work is enough.
+#include "compiler/passes/build.h"
 #include "compiler/passes/sequences/rows.h"
 #include "compiler/passes/sequences/rules.h"
 
-enum { SHORTEST_ROW = 32, FEWEST_ELEMENTS = 4000 };
+enum { SHORTEST_ROW = 32, FEWEST_ELEMENTS = 4000, DEEPEST_FILTER = 5, MOST_OPERANDS = 3 };
+
+// On the concatenation of half a spectrum and its mirror image: how many axes were transformed.
+#define MIRRORED_AXES "mirrored_axes"
+
+static int count_axes(const mr_op *fft) {
+  return mr_get_integers(fft->attributes, "fft_length").count;
+}
 
 // Along one axis only, mirroring costs about as much as is saved.
 static bool is_worth_halving(const mr_op *op, const char *fft_type) {
   const mr_value *operand = op->operands[0];
-  return mr_get_text_is(op->attributes, "fft_type", fft_type) &&
-         mr_get_integers(op->attributes, "fft_length").count > 1 &&
+  return mr_get_text_is(op->attributes, "fft_type", fft_type) && count_axes(op) > 1 &&
          mr_row_length(operand) >= SHORTEST_ROW && mr_row_length(operand) % 2 == 0 &&
          mr_type_element_count(operand->type) >= FEWEST_ELEMENTS;
 }
@@ -43,15 +50,14 @@ static mr_value *negate_frequencies(const mr_builder *builder, mr_value *value, 
   return value;
 }
 
-// Mirrors a band of a spectrum's columns, along all the axes that `op` transforms.
-static mr_value *mirror_columns(const mr_builder *builder, const mr_op *op, mr_value *spectrum,
-                                int64_t start, int64_t limit) {
+// Reverses a band of a spectrum's columns, along all the axes that `op` transforms.
+static mr_value *opposite_columns(const mr_builder *builder, const mr_op *op, mr_value *spectrum,
+                                  int64_t start, int64_t limit) {
   int rank = mr_rank(spectrum);
-  for (int axis = rank - mr_get_integers(op->attributes, "fft_length").count; axis < rank - 1;
-       axis++) {
+  for (int axis = rank - count_axes(op); axis < rank - 1; axis++) {
     if (mr_dimension(spectrum, axis) > 2) spectrum = negate_frequencies(builder, spectrum, axis);
   }
-  return mr_mirror_rows(builder, mr_slice_rows(builder, spectrum, start, limit));
+  return mr_reverse_rows(builder, mr_slice_rows(builder, spectrum, start, limit));
 }
 
 static mr_value *build_fft_like(const mr_builder *builder, const mr_op *op, const char *fft_type,
@@ -72,9 +78,67 @@ mr_status mr_halve_fft_of_reals(const mr_builder *builder, mr_op *op) {
   int64_t middle = mr_row_length(reals) / 2;
   const mr_type *half_type = mr_rows_type(builder, reals, element, middle + 1);
   mr_value *half = build_fft_like(builder, op, "RFFT", reals, half_type);
-  mr_value *whole = mr_join_rows(builder, half, mirror_columns(builder, op, half, 1, middle));
+  mr_value *mirrored = mr_conjugate(builder, opposite_columns(builder, op, half, 1, middle));
+  mr_value *whole = mr_join_rows(builder, half, mirrored);
+  mr_set_integer(builder, whole->producer, MIRRORED_AXES, count_axes(op));
   mr_op_replace(op, &whole);
   return MR_OK;
+}
+
+// Whether it is the spectrum of reals along the axes that `op` transforms.
+static bool is_own_mirror(const mr_op *op, const mr_value *value) {
+  const mr_op *join = mr_value_made_by(value, MR_OP_CONCATENATE);
+  return join && mr_get_integer(join->attributes, MIRRORED_AXES, 0) == count_axes(op);
+}
+
+// Mirroring changes the sign of the zeros in a spectrum, so ops with a branch cut are not listed.
+static bool is_arithmetic(mr_opcode opcode) {
+  switch (opcode) {
+    case MR_OP_ADD:
+    case MR_OP_SUBTRACT:
+    case MR_OP_MULTIPLY:
+    case MR_OP_DIVIDE:
+    case MR_OP_NEGATE:
+    case MR_OP_REAL:
+    case MR_OP_IMAG:
+    case MR_OP_COMPLEX:
+    case MR_OP_SELECT:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// Whether it is such a spectrum after some arithmetic, as in a filter or a spectral solver.
+static bool is_filtered_spectrum(const mr_op *op, const mr_value *value, int depth) {
+  if (is_own_mirror(op, value)) return true;
+  const mr_op *step = value->producer;
+  if (!step || depth == 0 || !is_arithmetic(step->opcode)) return false;
+  for (int i = 0; i < step->operand_count; i++) {
+    if (is_filtered_spectrum(op, step->operands[i], depth - 1)) return true;
+  }
+  return false;
+}
+
+// The first half of a spectrum's columns, or the values at the opposite frequencies. Arithmetic
+// is done on the halves, so that the whole spectrum of reals is never made.
+static mr_value *build_half(const mr_builder *builder, const mr_op *op, mr_value *whole,
+                            bool is_opposite, int depth) {
+  if (mr_rank(whole) == 0) return whole;
+  const mr_op *step = whole->producer;
+  if (is_own_mirror(op, whole))
+    return is_opposite ? mr_conjugate(builder, step->operands[0]) : step->operands[0];
+  int64_t length = mr_row_length(whole);
+  if (is_filtered_spectrum(op, whole, depth)) {
+    mr_value *halves[MOST_OPERANDS];
+    for (int i = 0; i < step->operand_count; i++)
+      halves[i] = build_half(builder, op, step->operands[i], is_opposite, depth - 1);
+    const mr_type *type = mr_rows_type(builder, whole, whole->type->element, length / 2 + 1);
+    return mr_build_similar(builder, step, halves, type->shape);
+  }
+  if (!is_opposite) return mr_slice_rows(builder, whole, 0, length / 2 + 1);
+  return mr_join_rows(builder, opposite_columns(builder, op, whole, 0, 1),
+                      opposite_columns(builder, op, whole, length / 2, length));
 }
 
 mr_status mr_halve_fft_to_reals(const mr_builder *builder, mr_op *op) {
@@ -85,10 +149,9 @@ mr_status mr_halve_fft_to_reals(const mr_builder *builder, mr_op *op) {
   // The real part is the transform of the mean of the spectrum and its mirror image.
   mr_value *whole = op->operands[0];
   int64_t length = mr_row_length(whole);
-  mr_value *mirrored = mr_join_rows(builder, mirror_columns(builder, op, whole, 0, 1),
-                                    mirror_columns(builder, op, whole, length / 2, length));
+  mr_value *mirrored = mr_conjugate(builder, build_half(builder, op, whole, true, DEEPEST_FILTER));
   mr_value *sum = mr_build_binary(builder, MR_OP_ADD, mirrored,
-                                  mr_slice_rows(builder, whole, 0, length / 2 + 1));
+                                  build_half(builder, op, whole, false, DEEPEST_FILTER));
   mr_value *parts[2];
   for (int i = 0; i < 2; i++) {
     mr_value *part = mr_build_unary(builder, i ? MR_OP_IMAG : MR_OP_REAL, sum);

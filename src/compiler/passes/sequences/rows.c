@@ -29,9 +29,12 @@ mr_value *mr_reverse_rows(const mr_builder *builder, mr_value *value) {
 }
 
 mr_value *mr_mirror_rows(const mr_builder *builder, mr_value *rows) {
-  rows = mr_reverse_rows(builder, rows);
-  mr_value *real = mr_build_unary(builder, MR_OP_REAL, rows);
-  mr_value *imaginary = mr_build_unary(builder, MR_OP_IMAG, rows);
+  return mr_conjugate(builder, mr_reverse_rows(builder, rows));
+}
+
+mr_value *mr_conjugate(const mr_builder *builder, mr_value *value) {
+  mr_value *real = mr_build_unary(builder, MR_OP_REAL, value);
+  mr_value *imaginary = mr_build_unary(builder, MR_OP_IMAG, value);
   imaginary = mr_build_unary(builder, MR_OP_NEGATE, imaginary);
   return mr_build_binary(builder, MR_OP_COMPLEX, real, imaginary);
 }

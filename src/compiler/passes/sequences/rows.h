@@ -26,6 +26,8 @@ mr_value *mr_join_rows(const mr_builder *builder, mr_value *first, mr_value *sec
 // Reverses rows of complex numbers, and conjugates them.
 mr_value *mr_mirror_rows(const mr_builder *builder, mr_value *rows);
 
+mr_value *mr_conjugate(const mr_builder *builder, mr_value *value);
+
 // Adds zeros to the end of each row.
 mr_value *mr_extend_rows(const mr_builder *builder, mr_value *value, int64_t length);
 

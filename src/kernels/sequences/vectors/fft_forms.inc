@@ -83,6 +83,16 @@ static void store_columns(const fft_group *group, int64_t count, real *result, i
   }
 }
 
+// A square's share of the next group of rows, which may be past the end of the array. Many short
+// rows at once are more than the CPU's own prefetching follows.
+MR_ALWAYS_INLINE void prefetch_next_rows(const real *rows, int64_t count, int64_t done) {
+  enum { LINE_BYTES = 64 };
+  uintptr_t share = (uintptr_t)rows + (count + done) * MR_VECTOR_BYTES;
+  MR_UNROLL for (int i = 0; i < LANES * MR_VECTOR_BYTES; i += LINE_BYTES) {
+    __builtin_prefetch((const void *)(share + i), 0, 2);
+  }
+}
+
 // Lanes beyond the width repeat the last row. So does the last square repeat some reals.
 static void load_rows(const fft_group *group, const real *source, int64_t count) {
   real_vector *reals = group->reals;
@@ -99,6 +109,7 @@ static void load_rows(const fft_group *group, const real *source, int64_t count)
       return;
     }
     int64_t start = mr_min(next, count - LANES);
+    prefetch_next_rows(source, count, next);
     MR_UNROLL for (int i = 0; i < LANES; i++) square[i] = mr_vector_load(rows[i] + start);
     mr_transpose_vectors(square);
     MR_UNROLL for (int i = 0; i < LANES; i++) reals[start + i] = square[i];
@@ -124,6 +135,7 @@ static void store_rows(const fft_group *group, real *result, int64_t count, bool
   }
   for (int64_t next = 0; next < count; next += LANES) {
     int64_t start = mr_min(next, count - LANES);
+    prefetch_next_rows(result, count, next);
     real_vector square[LANES];
     MR_UNROLL for (int i = 0; i < LANES; i++) {
       square[i] = from.reals[from.slots[start + i]] * from.scale;

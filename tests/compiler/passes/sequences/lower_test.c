@@ -317,11 +317,38 @@ static void test_complex_ffts_of_and_to_reals_are_halved(mr_arena *arena) {
   }
 }
 
+static void test_a_filter_works_on_half_the_spectrum(mr_arena *arena) {
+  static const char pattern[] =
+      "func.func @main(%x: tensor<$0xf32>, %h: $3) -> tensor<$0xf32> {\n"
+      "%c = stablehlo.convert %x : (tensor<$0xf32>) -> $3\n"
+      "%a = stablehlo.fft %c, type = FFT, length = [$1] : ($3) -> $3\n"
+      "%m = stablehlo.multiply %h, %a : $3\n"
+      "%i = stablehlo.imag %a : ($3) -> tensor<$0xf32>\n"
+      "%j = stablehlo.complex %i, %x : $3\n"
+      "%s = stablehlo.subtract %m, %j : $3\n"
+      "%d = stablehlo.fft %s, type = IFFT, length = [$2] : ($3) -> $3\n"
+      "%b = stablehlo.real %d : ($3) -> tensor<$0xf32>\n"
+      "return %b : tensor<$0xf32>\n}";
+  // The last goes back along fewer axes, for which the spectrum is no mirror image.
+  static const char *const cases[][3] = {{"6x20x34", "6, 20, 34", "6, 20, 34"},
+                                         {"3x45x34", "45, 34", "45, 34"},
+                                         {"6x20x34", "6, 20, 34", "20, 34"}};
+  for (size_t i = 0; i < MR_COUNT_OF(cases); i++) {
+    const char *type = FILL_IN(arena, "tensor<$0xcomplex<f32>>", cases[i][0]);
+    check(arena, FILL_IN(arena, pattern, cases[i][0], cases[i][1], cases[i][2], type),
+          "x18xcomplex", ORDINARY, 12);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
-      arena_test(test_sorts), arena_test(test_the_start_of_an_argsort_is_selected),
-      arena_test(test_top_k), arena_test(test_scans),
-      arena_test(test_ffts),  arena_test(test_complex_ffts_of_and_to_reals_are_halved),
+      arena_test(test_sorts),
+      arena_test(test_the_start_of_an_argsort_is_selected),
+      arena_test(test_top_k),
+      arena_test(test_scans),
+      arena_test(test_ffts),
+      arena_test(test_complex_ffts_of_and_to_reals_are_halved),
+      arena_test(test_a_filter_works_on_half_the_spectrum),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
