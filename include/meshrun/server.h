@@ -25,7 +25,7 @@ typedef struct mr_server_options {
   size_t message_limit;  // Bytes, of an array's shard or of a program. By default 2 GiB.
   size_t memory_limit;   // Bytes on all devices together. By default half of this machine's memory.
   double run_seconds;    // For one call, or one compilation. By default an hour.
-  // Custom calls that programs may make beside meshrun's own, such as "rms_norm,cusolver_*".
+  // The custom calls and callbacks of this process that programs may use, as in "norm,cusolver_*".
   const char *custom_calls;
 
   int client_limit;          // By default 64.

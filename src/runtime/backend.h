@@ -42,6 +42,14 @@ typedef struct mr_run {
   mr_event *finished;
 } mr_run;
 
+// The functions of meshrun/feed.h, on checked arguments.
+typedef struct mr_feed_vtable {
+  mr_status (*infeed)(mr_device *device, mr_array_type type, const void *data);
+  void (*end_infeed)(mr_device *device);
+  mr_status (*outfeed)(mr_device *device, double seconds, mr_array **out_array);
+  void (*reset)(mr_device *device);
+} mr_feed_vtable;
+
 typedef struct mr_backend_vtable {
   const char *name;
   // Code that was saved under another version is compiled again from its source.
@@ -97,6 +105,8 @@ typedef struct mr_backend_vtable {
   // their storage, and the launch an event to track.
   mr_status (*load_plan)(const mr_executable *executable, void **out_loaded);
   mr_status (*run_plan)(struct mr_launch *launch);
+
+  const mr_feed_vtable *feeds;  // Optional, for queues that are not in this process.
 
   // Optional: the direct path, which must not lock or allocate once it is warm. `buffers` has host
   // pointers to the arguments and then the results. An aliased pair is one and the same pointer.

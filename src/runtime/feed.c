@@ -113,9 +113,13 @@ mr_status mr_give_outfeed(const mr_call *call) {
   return MR_OK;
 }
 
+static const mr_feed_vtable *far_feeds(const mr_device *device) {
+  return device->client->backend->feeds;
+}
+
 static mr_status check_feeds(const mr_device *device) {
   MR_TRY(mr_device_check_usable(device));
-  if (mr_device_default_memory(device)->is_on_host) return MR_OK;
+  if (mr_device_default_memory(device)->is_on_host || far_feeds(device)) return MR_OK;
   return mr_status_create(MR_UNIMPLEMENTED, "only a device in this process's memory has feeds");
 }
 
@@ -125,10 +129,12 @@ mr_status mr_device_infeed(mr_device *device, mr_array_type type, const void *da
   if (!data && mr_array_type_size(type)) {
     return mr_status_create(MR_INVALID_ARGUMENT, "the data of an infeed is NULL");
   }
+  if (far_feeds(device)) return far_feeds(device)->infeed(device, type, data);
   return push(device->feeds, &device->feeds->in, type, data);
 }
 
 void mr_device_end_infeed(mr_device *device) {
+  if (far_feeds(device)) far_feeds(device)->end_infeed(device);
   mr_feeds *feeds = device->feeds;
   pthread_mutex_lock(&feeds->mutex);
   feeds->has_ended = true;
@@ -139,6 +145,7 @@ void mr_device_end_infeed(mr_device *device) {
 mr_status mr_device_outfeed(mr_device *device, double seconds, mr_array **out_array) {
   *out_array = NULL;
   MR_TRY(check_feeds(device));
+  if (far_feeds(device)) return far_feeds(device)->outfeed(device, seconds, out_array);
   mr_feeds *feeds = device->feeds;
   int64_t deadline = mr_clock_after(seconds);
   pthread_mutex_lock(&feeds->mutex);
@@ -157,5 +164,6 @@ mr_status mr_device_outfeed(mr_device *device, double seconds, mr_array **out_ar
 }
 
 void mr_device_reset_feeds(mr_device *device) {
+  if (far_feeds(device)) far_feeds(device)->reset(device);
   reset(device->feeds);
 }

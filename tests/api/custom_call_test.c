@@ -1,7 +1,6 @@
 // Custom calls, callbacks and feeds.
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "support/api.h"
@@ -72,7 +71,8 @@ static void test_a_saved_executable_holds_only_the_name(void) {
   assert_ok(mr_register_callback("scale", NULL, NULL));
   api_error(mr_executable_deserialize(client, saved.data, saved.size, NULL, &loaded), MR_NOT_FOUND,
             "the custom call @scale, at model.py:12:3");
-  assert_error(mr_client_can_load(client, original), "no target is registered");
+  // A server is asked only by loading.
+  if (!api_is_remote()) assert_error(mr_client_can_load(client, original), "no target is registered");
   assert_ok(mr_register_callback("scale", scale, &three));
   api_ok(mr_executable_deserialize(client, saved.data, saved.size, NULL, &loaded));
   assert_vector(call_with_one_to_four(api_keep_executable(loaded)), 3, 6, 9, 12);
@@ -277,18 +277,10 @@ static void test_a_server_runs_the_targets_that_it_offers_and_takes_no_code(void
                                   .llvm_module_count = 1};
   api_error(api_try_compile(client, scale_program, importing, &executable), MR_PERMISSION_DENIED,
             "no LLVM IR");
-  assert_error(mr_device_infeed(mr_client_device(client, 0), VECTOR_TYPE(1), (float[]){1}),
-               "feeds");
   mr_client_destroy(client);
 }
 
 int main(void) {
-  const char *backend = getenv("MESHRUN_TEST_BACKEND");
-  if (backend && strcmp(backend, "remote") == 0) {  // A server refuses all the others.
-    const struct CMUnitTest test[] = {
-        api_test(test_a_server_runs_the_targets_that_it_offers_and_takes_no_code)};
-    return cmocka_run_group_tests(test, NULL, NULL);
-  }
   const struct CMUnitTest tests[] = {
       api_test(test_a_plain_function_gets_its_buffers_and_attributes),
       api_test(test_errors_name_the_line_and_spare_the_client),
@@ -300,6 +292,7 @@ int main(void) {
       api_test(test_an_infeed_that_cannot_go_on_is_an_error),
       api_test(test_host_transfers_reach_the_calls_function_or_the_feeds),
       api_test(test_a_sharded_callback_runs_once_or_once_a_shard),
+      api_test(test_a_server_runs_the_targets_that_it_offers_and_takes_no_code),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

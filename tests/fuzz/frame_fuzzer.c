@@ -81,5 +81,5 @@ mr_status mr_fuzz_try(mr_arena *arena, mr_bytes input) {
   mr_remote_request request;
   MR_TRY(mr_remote_decode(&frame, arena, &request));
   mr_archive_pack(arena, mr_archive_remote_request, &request);
-  return mr_admit_recipe(&request.recipe);
+  return mr_admit_recipe(arena, &request.recipe);
 }

@@ -58,7 +58,9 @@ const char *api_backend_of(const mr_server *server) {
 const char *api_backend(void) {
   const char *name = getenv("MESHRUN_TEST_BACKEND");
   if (!name || strcmp(name, "remote") != 0) return name && *name ? name : "cpu";
-  if (!current_remote) current_remote = api_backend_of(api_server((mr_server_options){0}));
+  if (!current_remote) {
+    current_remote = api_backend_of(api_server((mr_server_options){.custom_calls = "*"}));
+  }
   return current_remote;
 }
 

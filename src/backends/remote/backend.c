@@ -3,6 +3,7 @@
 #include "backends/remote/calls.h"
 #include "backends/remote/compile.h"
 #include "backends/remote/connection.h"
+#include "backends/remote/feeds.h"
 #include "runtime/reshard.h"
 
 static mr_status open_client(mr_client *client, const char *argument,
@@ -110,6 +111,7 @@ const mr_backend_vtable mr_remote_backend = {
     .load_plan = mr_remote_load,
     .unload = mr_remote_unload,
     .run_plan = mr_remote_run,
+    .feeds = &mr_remote_feeds,
 };
 
 const mr_compiler_vtable mr_remote_compiler = {

@@ -6,6 +6,7 @@
 #include "base/allocator.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "runtime/tracing.h"
 
 #define POLL_SECONDS 0.005
 
@@ -191,6 +192,11 @@ static mr_status start_call(mr_launch *launch, int64_t *ids, mr_event *finished)
 
 mr_status mr_remote_run(mr_launch *launch) {
   MR_TRY(mr_nng_open());
+  if (launch->host_transfer) {
+    return mr_status_create(MR_UNIMPLEMENTED,
+                            "a call on a server takes no host_transfer; use its devices' feeds");
+  }
+  int64_t start = mr_trace_begin(MR_TRACE_PROGRAM);
   const mr_allocator *allocator = launch->client->allocator;
   const mr_plan *plan = &launch->executable->image->plan;
   size_t most_ids = (size_t)(plan->arguments.count + plan->results.count) * plan->device_count;
@@ -199,6 +205,9 @@ mr_status mr_remote_run(mr_launch *launch) {
   int64_t *ids = mr_allocate(allocator, most_ids * sizeof *ids);
   mr_status status = ids ? start_call(launch, ids, finished) : mr_status_out_of_memory();
   mr_deallocate(allocator, ids);
+  for (int i = 0; start && !status && i < plan->device_count; i++) {
+    mr_trace_program(start, launch->executable, NULL, launch->devices[i], finished);
+  }
   if (!status) return mr_launch_track(launch, finished);
   mr_event_release(finished);
   return status;

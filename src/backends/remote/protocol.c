@@ -48,6 +48,7 @@ void mr_archive_remote_request(mr_archive *archive, void *request) {
       mr_archive_integer(archive, &fields->wishes.memory_limit);
       break;
     case MR_REMOTE_UPLOAD:
+    case MR_REMOTE_INFEED:
       mr_archive_array_type(archive, &fields->type);
       break;
     case MR_REMOTE_COPY:
@@ -110,12 +111,18 @@ void mr_archive_statistics(mr_archive *archive, void *statistics) {
   }
 }
 
+void mr_archive_plain_type(mr_archive *archive, void *type) {
+  mr_archive_array_type(archive, type);
+}
+
 void mr_archive_plain_bytes(mr_archive *archive, void *bytes) {
   mr_archive_bytes(archive, bytes);
 }
 
 static bool has_fitting_payload(const mr_remote_request *request, uint64_t payload_size) {
-  if (request->kind != MR_REMOTE_UPLOAD) return payload_size == 0;
+  if (request->kind != MR_REMOTE_UPLOAD && request->kind != MR_REMOTE_INFEED) {
+    return payload_size == 0;
+  }
   mr_status fault = mr_array_type_check(request->type);
   mr_status_destroy(fault);
   return !fault && (payload_size == 0 || payload_size == mr_array_type_size(request->type));

@@ -24,6 +24,10 @@ typedef enum mr_remote_kind {
   MR_REMOTE_DOWNLOAD,                   // id: the payload
   MR_REMOTE_STATISTICS,                 // memory: mr_allocator_statistics
   MR_REMOTE_TRIM,                       // memory
+  MR_REMOTE_INFEED,                     // memory, for its device; type, and the payload
+  MR_REMOTE_END_INFEED,                 // memory
+  MR_REMOTE_OUTFEED,                    // id, memory: the new array's type, or a zeroed one
+  MR_REMOTE_RESET_FEEDS,                // memory
   MR_REMOTE_PREPARE,
   MR_REMOTE_COMPILE,  // key, recipe, bound, uses_cache: an .mrx as mr_bytes
   MR_REMOTE_LOAD,     // id, key, device_ids. MR_NOT_FOUND asks for it to be compiled first.
@@ -119,6 +123,7 @@ void mr_archive_remote_request(mr_archive *archive, void *request);
 void mr_archive_remote_description(mr_archive *archive, void *description);
 void mr_archive_recipes(mr_archive *archive, void *recipes);
 void mr_archive_statistics(mr_archive *archive, void *statistics);
+void mr_archive_plain_type(mr_archive *archive, void *type);
 void mr_archive_plain_bytes(mr_archive *archive, void *bytes);
 
 // Checks all that a request can be checked for by itself. Its parts are put in `arena`.

@@ -235,11 +235,15 @@ static void programs_reach_only_their_arrays(void) {
        "no op of this dialect"},
       {"%t = stablehlo.create_token : !stablehlo.token\n"
        "%0, %u = \"stablehlo.infeed\"(%t) : (!stablehlo.token) -> (tensor<f32>, !stablehlo.token)",
-       "cannot talk to the host"},
+       "have no feeds"},
+      {"%0 = stablehlo.custom_call @meshrun.callback(%x) {backend_config = {callback = \"log\"},"
+       "api_version = 4 : i32} : (tensor<f32>) -> tensor<f32>",
+       "does not offer the custom call @log"},
   };
-  mr_client *client = client_of(quiet_server((mr_server_options){0}), false);
-  mr_client *trusted =
-      client_of(quiet_server((mr_server_options){.custom_calls = "a,rms_*"}), false);
+  mr_server_options sharing = {.client = api_client((mr_client_options){.backend = "cpu"})};
+  mr_client *client = client_of(quiet_server(sharing), false);
+  sharing.custom_calls = "meshrun.*,rms_*";
+  mr_client *trusted = client_of(quiet_server(sharing), false);
   mr_executable *executable = NULL;
   for (size_t i = 0; i < MR_COUNT_OF(cases); i++) {
     const char *text = mr_arena_format(
@@ -253,7 +257,10 @@ static void programs_reach_only_their_arrays(void) {
     assert_error(status, i ? "" : "rms_norm");
   }
   mr_option dump = {"xla_dump_to", MR_OPTION_TEXT, api_directory()};
-  const mr_compile_options options[] = {{.overrides = &dump, .override_count = 1},
+  const char ir[] = "define void @rms_norm() {\n  ret void\n}\n";
+  mr_llvm_module module = {"module", ir, strlen(ir)};
+  const mr_compile_options options[] = {{.llvm_modules = &module, .llvm_module_count = 1},
+                                        {.overrides = &dump, .override_count = 1},
                                         {.cuda_directory = api_directory()}};
   for (size_t i = 0; i < MR_COUNT_OF(options); i++) {
     api_error(api_try_compile(client, api_add_program, options[i], &executable),

@@ -5,11 +5,11 @@
 
 #include "backends/remote/protocol.h"
 #include "ir/module.h"
+#include "meshrun/server.h"
 
-// Before the source is read.
-mr_status mr_admit_recipe(const mr_recipe *recipe);
+// Before the source is read. Needs a guard.
+mr_status mr_admit_recipe(mr_arena *arena, const mr_recipe *recipe);
 
-// `custom_calls` is as in mr_server_options.
-mr_status mr_admit_module(const mr_module *module, const char *custom_calls);
+mr_status mr_admit_module(const mr_module *module, const mr_server_options *server);
 
 #endif

@@ -28,21 +28,15 @@ static mr_status keep(const mr_order *order, mr_buffer *buffer) {
   return MR_OK;
 }
 
-static mr_status read_payload(mr_order *order, void *out_data) {
-  size_t size = order->unread_size;
-  order->unread_size = 0;
-  return mr_link_read_payload(order->session->link, out_data, size);
-}
-
 static mr_status fill(mr_order *order, mr_buffer *buffer) {
   const mr_client *client = order->session->client;
   if (!order->unread_size) return client->backend->upload(buffer, NULL);
   if (client->backend->allocate) {
     MR_TRY(client->backend->allocate(buffer));
-    return read_payload(order, buffer->data);
+    return mr_order_read_payload(order, buffer->data);
   }
   void *staging = mr_allocate_buffer(client->allocator, buffer->size);
-  mr_status status = staging ? read_payload(order, staging) : mr_status_out_of_memory();
+  mr_status status = staging ? mr_order_read_payload(order, staging) : mr_status_out_of_memory();
   if (!status) status = client->backend->upload(buffer, staging);
   mr_deallocate(client->allocator, staging);
   return status;

@@ -27,14 +27,14 @@ static void destroy_executable(void *executable) {
 static mr_status compile_recipe(const mr_order *order, const mr_recipe *recipe,
                                 mr_executable **out_executable) {
   mr_session *session = order->session;
-  MR_TRY(mr_admit_recipe(recipe));
+  MR_TRY(mr_admit_recipe(order->arena, recipe));
   mr_compile_options options = recipe->options;
   options.argument_types = recipe->types;
   options.argument_type_count = (size_t)recipe->type_count;
   options.skips_cache = !order->request.uses_cache;
   mr_program *program = NULL;
   MR_TRY(mr_program_from_source(&session->budget.allocator, &recipe->source, &program));
-  mr_status status = mr_admit_module(program->module, session->options->custom_calls);
+  mr_status status = mr_admit_module(program->module, session->options);
   if (!status) status = mr_compile(session->client, program, &options, out_executable);
   mr_program_destroy(program);
   if (!status) mr_arena_defer(order->arena, destroy_executable, *out_executable);

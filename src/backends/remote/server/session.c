@@ -14,6 +14,10 @@ static mr_status handle(void *state) {
       [MR_REMOTE_DOWNLOAD] = mr_serve_download,
       [MR_REMOTE_STATISTICS] = mr_serve_statistics,
       [MR_REMOTE_TRIM] = mr_serve_trim,
+      [MR_REMOTE_INFEED] = mr_serve_infeed,
+      [MR_REMOTE_END_INFEED] = mr_serve_end_or_reset_feeds,
+      [MR_REMOTE_OUTFEED] = mr_serve_outfeed,
+      [MR_REMOTE_RESET_FEEDS] = mr_serve_end_or_reset_feeds,
       [MR_REMOTE_PREPARE] = mr_serve_prepare,
       [MR_REMOTE_COMPILE] = mr_serve_compile,
       [MR_REMOTE_LOAD] = mr_serve_load,
@@ -35,7 +39,7 @@ static mr_status serve_frame(mr_order *order, const mr_frame *frame) {
     return mr_frame_malformed("a client must be opened first, and once");
   }
   mr_status error = mr_budget_explain(&session->budget, mr_guard(handle, order));
-  mr_status fault = mr_link_read_payload(session->link, NULL, order->unread_size);
+  mr_status fault = mr_order_read_payload(order, NULL);
   if (error) mr_link_answer(session->link, order->id, error, NULL);
   return fault;
 }

@@ -47,6 +47,13 @@ static inline void mr_order_answer(const mr_order *order, const mr_outgoing *ans
   mr_link_answer(order->session->link, order->id, MR_OK, answer);
 }
 
+// NULL `out_data` skips it.
+static inline mr_status mr_order_read_payload(mr_order *order, void *out_data) {
+  size_t size = order->unread_size;
+  order->unread_size = 0;
+  return mr_link_read_payload(order->session->link, out_data, size);
+}
+
 // Whether the budget must be charged by hand.
 static inline bool mr_session_shares_client(const mr_session *session) {
   return session->options->client != NULL;
@@ -63,6 +70,11 @@ mr_status mr_serve_upload(mr_order *order);
 mr_status mr_serve_copy(mr_order *order);
 mr_status mr_serve_fill(mr_order *order);
 mr_status mr_serve_download(mr_order *order);
+
+// feeds.c
+mr_status mr_serve_infeed(mr_order *order);
+mr_status mr_serve_end_or_reset_feeds(mr_order *order);
+mr_status mr_serve_outfeed(mr_order *order);
 
 // programs.c
 mr_status mr_serve_prepare(mr_order *order);

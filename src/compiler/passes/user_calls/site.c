@@ -73,19 +73,31 @@ static mr_status read_attribute(mr_arena *arena, const mr_op *op, mr_field field
 }
 
 // JAX writes a typed call as one of version 1, with the dictionary under another name.
+static const mr_attribute *find_config(const mr_op *op) {
+  const mr_attribute *config = mr_get(op->attributes, "mhlo.backend_config");
+  return config ? config : mr_get(op->attributes, "backend_config");
+}
+
+const char *mr_called_name(const mr_op *op) {
+  const char *target = mr_get_text(op->attributes, "call_target_name", "");
+  const mr_attribute *config = find_config(op);
+  bool is_callback =
+      config && config->kind == MR_ATTRIBUTE_DICTIONARY && strcmp(target, MR_CALLBACK_TARGET) == 0;
+  return is_callback ? mr_get_text(config, CALLBACK_NAME, "") : target;
+}
+
 static const mr_attribute *read_custom_call(mr_arena *arena, const mr_op *op, mr_call_site *site) {
   site->name = mr_get_text(op->attributes, "call_target_name", "");
   site->api_version = (int)mr_get_integer(op->attributes, "api_version", MR_API_ORIGINAL);
   site->returns_tuple = mr_get(op->attributes, "meshrun.returns_tuple") != NULL;
-  const mr_attribute *config = mr_get(op->attributes, "mhlo.backend_config");
-  if (!config) config = mr_get(op->attributes, "backend_config");
+  const mr_attribute *config = find_config(op);
   if (!config || config->kind != MR_ATTRIBUTE_DICTIONARY) {
     return config ? mr_attribute_with(arena, NULL, "backend_config", config) : NULL;
   }
   site->api_version = MR_API_TYPED;
   if (strcmp(site->name, MR_CALLBACK_TARGET) != 0) return config;
   site->kind = MR_SITE_CALLBACK;
-  site->name = mr_get_text(config, CALLBACK_NAME, "");
+  site->name = mr_called_name(op);
   return mr_attribute_with(arena, config, CALLBACK_NAME, NULL);
 }
 

@@ -11,7 +11,11 @@
 // Whether the op is a callback, a feed or a host transfer.
 bool mr_op_talks_to_host(const mr_op *op);
 
-// For one of those or a custom call, on static shapes. The site lives in `arena` and the module's.
+// Of a custom call: its target, or for a callback the name of its function.
+const char *mr_called_name(const mr_op *op);
+
+// For a callback, a feed, a host transfer or a custom call, on static shapes. The site lives in
+// `arena` and the module's.
 mr_status mr_read_call_site(mr_arena *arena, const mr_op *op, mr_call_site *out_site);
 
 #endif
