@@ -31,7 +31,8 @@ static int compare_spans(const void *left, const void *right) {
 // NULL if the span needs a new one.
 static lane *find_lane(const lane_list *lanes, const mr_span *span) {
   lane *idle = NULL;
-  for (lane *candidate = lanes->items; candidate < lanes->items + lanes->count; candidate++) {
+  for (int i = 0; i < lanes->count; i++) {
+    lane *candidate = &lanes->items[i];
     int *depth = &candidate->ends.count;
     while (*depth && candidate->ends.items[*depth - 1] <= span->start) --*depth;
     if (!*depth && !idle) idle = candidate;
@@ -57,7 +58,8 @@ static void nest_spans(mr_profile *profile, mr_arena *scratch) {
   for (int i = 0; i < count; i++) spans[i].depth = i;
   if (count) qsort(spans, (size_t)count, sizeof *spans, compare_spans);
   lane_list *lanes = MR_NEW_ARRAY(scratch, lane_list, profile->tracks.count);
-  for (mr_span *span = spans; span < spans + count; span++) {
+  for (int i = 0; i < count; i++) {
+    mr_span *span = &spans[i];
     lane *chosen = find_lane(&lanes[span->track], span);
     if (!chosen) chosen = add_lane(profile, scratch, &lanes[span->track], span->track);
     span->track = chosen->track;
@@ -88,9 +90,7 @@ static void sum_lines(mr_profile *profile, mr_arena *scratch) {
   for (int i = 0; i < profile->labels.count; i++) {
     const mr_label *label = &profile->labels.items[i];
     const mr_trace_label *what = &label->what;
-    bool is_step = what->category == MR_TRACE_KERNEL || what->category == MR_TRACE_LOOP ||
-                   what->category == MR_TRACE_COLLECTIVE;
-    if (!is_step || !label->count) continue;
+    if (!mr_is_step(label) || !label->count) continue;
     void **slot = mr_map_slot(scratch, &by_source, what->source, strlen(what->source) + 1);
     if (!*slot) {
       lines[count] = (mr_profile_line){sizeof *lines, what->source};

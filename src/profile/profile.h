@@ -35,6 +35,13 @@ typedef struct mr_label {
   int kept_count;
 } mr_label;
 
+// Whether it is of a part of a program.
+static inline bool mr_is_step(const mr_label *label) {
+  mr_trace_category category = label->what.category;
+  return category == MR_TRACE_KERNEL || category == MR_TRACE_LOOP ||
+         category == MR_TRACE_COLLECTIVE;
+}
+
 typedef struct mr_span {
   int64_t start;  // In nanoseconds since the origin.
   int64_t duration;

@@ -6,9 +6,8 @@
 
 #include "base/hash.h"
 
-// Once the timeline is half full, each label keeps only its first few spans. So a loop of millions
-// of steps leaves room for itself, and for whatever comes after it.
-enum { SPANS_OF_A_COMMON_LABEL = 64 };
+// So many spans of each label are kept for as long as there is any room.
+enum { SPANS_OF_A_RARE_LABEL = 64 };
 
 // Labels are bounded too, since each step of a training run may have an activity of its own name.
 enum { SPARE_LABELS = 1 << 16 };
@@ -97,10 +96,13 @@ static void note_run(mr_recorder *recorder, const char *fingerprint) {
   remember(recorder, wanted, 0);
 }
 
+// Kernels may fill half of the timeline, and other common events most of the rest. So a loop of
+// millions of steps leaves room for itself, and for whatever comes after it.
 static bool has_room(const mr_recorder *recorder, const mr_label *label) {
   int count = recorder->profile->spans.count;
-  bool is_rare = label->kept_count < SPANS_OF_A_COMMON_LABEL;
-  return count < (is_rare ? recorder->event_limit : recorder->event_limit / 2);
+  int limit = recorder->event_limit;
+  if (label->kept_count < SPANS_OF_A_RARE_LABEL) return count < limit;
+  return count < (mr_is_step(label) ? limit / 2 : limit - limit / 8);
 }
 
 static void add_span(mr_recorder *recorder, int track, int number, const mr_trace_span *span) {

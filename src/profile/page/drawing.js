@@ -32,7 +32,7 @@ function roundStep(least) {
 
 const HUES = {
   activity: 275, compile: 38, call: 315, program: 222, fragment: 250,
-  transfer: 18, kernel: 178, loop: 205, collective: 350, foreign: 110,
+  transfer: 18, kernel: 152, loop: 205, collective: 350, foreign: 85,
 };
 
 // Kernels of one line have one shade, and fragments of one origin too.
@@ -40,7 +40,7 @@ function colorOf(label) {
   if (label.color) return label.color;
   let hash = 0;
   for (const letter of label.source || label.name) hash = (hash * 31 + letter.charCodeAt(0)) % 997;
-  const spread = { kernel: 70, foreign: 70, fragment: 40 }[label.category] ?? 10;
+  const spread = { kernel: 80, foreign: 70, fragment: 40 }[label.category] ?? 10;
   const hue = HUES[label.category] + (((hash * 37) % 100) / 100 - 0.5) * spread;
   return (label.color = `hsl(${hue} 58% ${66 + (hash % 5) * 3}%)`);
 }
