@@ -48,6 +48,7 @@ typedef struct command_line {
   const char *device_trace;
   int event_limit;
   word_list libraries;
+  word_list links;
   word_list llvm_options;
   word_list llvm_files;
   mr_llvm_module *llvm_modules;  // What those files hold.

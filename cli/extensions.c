@@ -57,6 +57,7 @@ void free_extensions(command_line *line) {
   }
   free(line->llvm_modules);
   free((void *)line->libraries.items);
+  free((void *)line->links.items);
   free((void *)line->llvm_files.items);
   free((void *)line->llvm_options.items);
 }

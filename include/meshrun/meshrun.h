@@ -20,6 +20,7 @@
 #include "meshrun/executable.h"
 #include "meshrun/execute.h"
 #include "meshrun/feed.h"
+#include "meshrun/ir.h"
 #include "meshrun/log.h"
 #include "meshrun/pipeline.h"
 #include "meshrun/pjrt.h"

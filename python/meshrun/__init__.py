@@ -4,7 +4,7 @@ import atexit as _atexit
 
 import numpy as _np
 
-from meshrun import _client, _core, _elements, _errors, pjrt
+from meshrun import _client, _core, _elements, _errors, ir, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
 from meshrun._callbacks import callback, register_callback
 from meshrun._checkpoint import Checkpoint, save_checkpoint
@@ -162,6 +162,7 @@ __all__ = [
     "from_dlpack",
     "grad",
     "include_directory",
+    "ir",
     "jit",
     "library_directory",
     "load",

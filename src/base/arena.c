@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/allocator.h"
+#include "base/guard.h"
 #include "base/poison.h"
 
 enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20 };
@@ -48,6 +49,12 @@ mr_status mr_guard(mr_status (*body)(void *state), void *state) {
   mr_status status = body(state);
   innermost_guard = outer;
   return status;
+}
+
+jmp_buf *mr_guard_exchange(jmp_buf *guard) {
+  jmp_buf *outer = innermost_guard;
+  innermost_guard = guard;
+  return outer;
 }
 
 void mr_guard_out_of_memory(void) {

@@ -266,26 +266,3 @@ mr_status mr_program_change(const mr_program *program,
   mr_arena_destroy(request.arena);
   return status;
 }
-
-static mr_status run_passes(mr_module *module, void *names) {
-  return mr_run_passes(module, names);
-}
-
-mr_status mr_program_run_passes(const mr_program *program, const char *passes,
-                                mr_program **out_program) {
-  return mr_program_change(program, run_passes, (void *)(passes ? passes : ""), out_program);
-}
-
-static const mr_pass *pass_at(int index) {
-  int count = 0;
-  const mr_pass *passes = mr_pass_table(&count);
-  return index >= 0 && index < count ? &passes[index] : NULL;
-}
-
-const char *mr_pass_name(int index) {
-  return pass_at(index) ? pass_at(index)->name : NULL;
-}
-
-const char *mr_pass_summary(int index) {
-  return pass_at(index) ? pass_at(index)->summary : NULL;
-}

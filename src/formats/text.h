@@ -16,4 +16,7 @@ typedef struct mr_print_options {
 // Writes text that mr_parse_text and MLIR read back as the same module.
 void mr_print_module(mr_writer *writer, const mr_module *module, mr_print_options options);
 
+// One op, without locations. A value from outside it is named by its id, as in %v12.
+void mr_print_op(mr_writer *writer, const mr_module *module, const mr_op *op);
+
 #endif

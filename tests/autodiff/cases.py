@@ -69,7 +69,10 @@ ELEMENTWISE = {
             *(jnp.abs, jax.nn.relu, jax.nn.relu6, jax.nn.softplus, jax.nn.log_sigmoid, jax.nn.elu),
             *(jax.nn.leaky_relu, jax.nn.hard_tanh, jax.nn.gelu, jax.nn.mish, jnp.floor, jnp.sign),
             *(lambda x: jnp.maximum(x, x[::-1]), lambda x: jnp.clip(x, 0, 2)),
-            *(lambda x: lax.clamp(x[::-1] - 1, x, x**2 + 1), lambda x: jnp.logaddexp2(x, x[::-1])),
+            *(
+                lambda x: lax.clamp(jnp.minimum(x[::-1], 1) - 1, x, x**2 / 4 + 1),
+                lambda x: jnp.logaddexp2(x, x[::-1]),
+            ),
         ),
         TIES,
     ),
@@ -246,7 +249,7 @@ def singular(a):
 
 def factorizations(a):
     cholesky = jnp.linalg.cholesky(hermitian(a))
-    return cholesky, lax.linalg.lu(a)[0], jnp.linalg.qr(a), jnp.linalg.qr(a, "r")
+    return cholesky, lax.linalg.lu(jnp.asarray(a))[0], jnp.linalg.qr(a), jnp.linalg.qr(a, "r")
 
 
 LINEAR_ALGEBRA = {

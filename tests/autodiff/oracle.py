@@ -57,15 +57,14 @@ def compare_with_jax(function, *arguments, client=None, tolerance=1e-9, **option
     tangents, cotangents = seeds_like(varied), seeds_like(results)
 
     @jax.jit
-    def differentiate(*point):
-        return jax.jvp(restricted, point, tuple(tangents))[1], jax.vjp(restricted, *point)[1](
-            cotangents
-        )
+    def differentiate(point, tangents, cotangents):
+        pull_back = jax.vjp(restricted, *point)[1]
+        return jax.jvp(restricted, point, tangents)[1], pull_back(cotangents)
 
     derivatives = []
-    for mode, seeds, expected in zip(
-        ("forward", "reverse"), (tangents, cotangents), differentiate(*varied), strict=True
-    ):
+    seeds_by_mode = {"forward": tangents, "reverse": cotangents}
+    by_jax = differentiate(varied, tangents, cotangents)
+    for (mode, seeds), expected in zip(seeds_by_mode.items(), by_jax, strict=True):
         derivatives.append(meshrun.differentiate(program, mode, **options))
         actual = run(derivatives[-1], *arguments, *seeds, client=client)
         assert_close(actual[: len(results)], results, f"{mode} result", tolerance)

@@ -17,6 +17,11 @@ def test_the_first_program(build):
     assert output(build / "examples/first_program", EXPORT) == LINE
 
 
+def test_a_module_is_built_linked_and_differentiated(build):
+    expected = "4 ops give 7.000, with slopes 0.286 0.429 0.857\n"
+    assert output(build / "examples/build_and_link") == expected
+
+
 def test_the_export_names_no_folder():
     assert b"export.py" in EXPORT.read_bytes()
     assert b"/export.py" not in EXPORT.read_bytes()

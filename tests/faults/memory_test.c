@@ -177,6 +177,42 @@ static bool run_with_failures(scenario use, int first, int last) {
   return book.attempts >= first;
 }
 
+static mr_status use_the_ir_and_derivatives(const mr_allocator *allocator, handles *all) {
+  static const char text[] =
+      "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+      "  %0 = stablehlo.while(%y = %x) : tensor<f32> cond {\n"
+      "    %1 = stablehlo.is_finite %y : (tensor<f32>) -> tensor<i1>\n"
+      "    stablehlo.return %1 : tensor<i1>\n"
+      "  } do {\n"
+      "    %1 = stablehlo.exponential %y : tensor<f32>\n"
+      "    stablehlo.return %1 : tensor<f32>\n"
+      "  }\n"
+      "  return %0 : tensor<f32>\n"
+      "}";
+  mr_ir_module *module = NULL;
+  mr_ir_module *library = NULL;
+  mr_ir_function callee = {0};
+  mr_program_options reading = {sizeof reading, allocator};
+  mr_status status = mr_ir_module_create(allocator, &module);
+  if (!status) status = mr_ir_module_parse(text, strlen(text), &reading, &library);
+  if (!status) status = mr_ir_module_link(module, library, NULL, &callee);
+  if (!status) {
+    mr_ir_type type = mr_ir_parse_type(module, "tensor<f32>");
+    mr_ir_block body =
+        mr_ir_function_body(mr_ir_add_function(module, "main", true, &type, 1, &type, 1));
+    mr_ir_value value = mr_ir_block_argument(body, 0);
+    value = mr_ir_op_result(mr_ir_build_call(mr_ir_at_end(body), callee, &value, 1), 0);
+    mr_ir_parse_op(mr_ir_at_end(body), "return %arg0 : tensor<f32>", &value, 1);
+    status = mr_ir_module_to_program(module, &all->program);
+  }
+  mr_ir_module_destroy(library);
+  mr_ir_module_destroy(module);
+  mr_program *gradient = NULL;
+  if (!status) status = mr_program_gradient(all->program, NULL, 0, NULL, &gradient);
+  mr_program_destroy(gradient);
+  return status;
+}
+
 static void sweep(scenario use) {
   int first = 1;
   while (run_with_failures(use, first, first) && run_with_failures(use, first, INT32_MAX)) first++;
@@ -207,11 +243,19 @@ static void test_symbolic_shapes_and_the_cache(void) {
   sweep(use_symbolic_shapes_and_the_cache);
 }
 
+static void test_the_ir_and_derivatives(void) {
+  sweep(use_the_ir_and_derivatives);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
-      api_test(test_calls),      api_test(test_shardings),
-      api_test(test_an_export),  api_test(test_kernels),
-      api_test(test_a_pipeline), api_test(test_symbolic_shapes_and_the_cache),
+      api_test(test_calls),
+      api_test(test_the_ir_and_derivatives),
+      api_test(test_shardings),
+      api_test(test_an_export),
+      api_test(test_kernels),
+      api_test(test_a_pipeline),
+      api_test(test_symbolic_shapes_and_the_cache),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,21 +19,14 @@ static mr_status reverse_add(const mr_derivation *at) {
   return MR_OK;
 }
 
-static void take_away(const mr_derivation *at, int operand) {
-  if (!mr_wants(at, operand)) return;
-  const mr_value *value = at->op->operands[operand];
-  mr_value *rest = subtract(at->builder, mr_derivative_of(at->sweep, value), at->given[0]);
-  mr_set_derivative(at->sweep, value, rest);
-}
-
 static mr_status reverse_subtract(const mr_derivation *at) {
   mr_contribute(at, 0, at->given[0]);
-  take_away(at, 1);
+  mr_contribute(at, 1, negate(at->builder, at->given[0]));
   return MR_OK;
 }
 
 static mr_status reverse_negate(const mr_derivation *at) {
-  take_away(at, 0);
+  mr_contribute(at, 0, negate(at->builder, at->given[0]));
   return MR_OK;
 }
 
@@ -148,10 +141,9 @@ static mr_status forward_clamp(const mr_derivation *at) {
 }
 
 static mr_status reverse_select(const mr_derivation *at) {
-  const mr_builder *builder = at->builder;
   mr_value *condition = at->op->operands[0];
-  mr_contribute(at, 1, only_where(builder, condition, at->given[0]));
-  mr_contribute(at, 2, replace_where(builder, condition, at->given[0], 0));
+  mr_contribute_where(at, 1, condition, at->given[0]);
+  mr_contribute_where(at, 2, mr_build_unary(at->builder, MR_OP_NOT, condition), at->given[0]);
   return MR_OK;
 }
 

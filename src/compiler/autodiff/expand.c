@@ -146,7 +146,7 @@ static mr_value **prefixes(const expansion *work, mr_value **group, int axis) {
   return even;
 }
 
-static void expand_cumulative(const expansion *work, int axis, bool is_reversed) {
+static mr_value **accumulate_along(const expansion *work, int axis, bool is_reversed) {
   mr_integers flipped = is_reversed ? MR_INTEGERS(axis) : MR_NO_INTEGERS;
   mr_value **group = inputs_of(work);
   for (int i = 0; i < work->count; i++)
@@ -154,7 +154,7 @@ static void expand_cumulative(const expansion *work, int axis, bool is_reversed)
   group = prefixes(work, group, axis);
   for (int i = 0; i < work->count; i++)
     group[i] = mr_build_reverse(work->builder, group[i], flipped);
-  finish(work, group);
+  return group;
 }
 
 // One axis at a time, with a slice for each place in the window.
@@ -191,7 +191,7 @@ static void expand_reduction(const expansion *work) {
   } else if (op->opcode == MR_OP_REDUCE) {
     expand_reduce(work);
   } else if (axis >= 0) {
-    expand_cumulative(work, axis, is_reversed);
+    finish(work, accumulate_along(work, axis, is_reversed));
   } else {
     expand_window(work);
   }
@@ -229,6 +229,12 @@ static mr_status expand(const mr_builder *builder, mr_op *op, void *state) {
   if (!mr_has_active_result(state, op)) return MR_OK;
   expansion work = {builder, op, op->result_count};
   if (op->opcode == MR_OP_SELECT_AND_SCATTER) return mr_lower_select_and_scatter(builder, op);
+  if (op->opcode == MR_OP_SCAN && mr_region_is_elementwise(op->regions[0])) {
+    int axis = (int)mr_get_integer(op->attributes, "dimension", 0);
+    mr_op_replace(op,
+                  accumulate_along(&work, axis, mr_get_integer(op->attributes, "reverse", false)));
+    return MR_OK;
+  }
   bool reduces = op->opcode == MR_OP_REDUCE || op->opcode == MR_OP_REDUCE_WINDOW;
   if ((!reduces && op->opcode != MR_OP_SCATTER) || mr_has_own_derivative(op)) return MR_OK;
   if (!reduces) {

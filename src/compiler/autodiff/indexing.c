@@ -27,33 +27,11 @@ static mr_value *scatter_add(const mr_builder *builder, mr_value *table, mr_valu
   return sum;
 }
 
-// Moves each index to the nearest one at which a window of `sizes` lies within the operand.
-static mr_value *clamp_indices(const mr_builder *builder, const mr_op *op, mr_integers sizes) {
-  mr_indexing_layout layout = mr_op_indexing_layout(op);
-  mr_value *indices = op->operands[1];
-  mr_element_type element = indices->type->element;
-  mr_value *limits = mr_build_like(builder, indices, 0);
-  for (int i = 0; i < layout.index_map.count; i++) {
-    int64_t axis = layout.index_map.items[i];
-    int64_t room = mr_dimension(op->operands[0], axis) - sizes.items[axis];
-    mr_value *limit = mr_build_integer(builder, element, mr_shape(indices),
-                                       mr_min(room, mr_integer_greatest(element)));
-    if (i > 0) {
-      mr_value *component =
-          mr_build_iota(builder, MR_I32, mr_shape(indices), (int)layout.vector_axis);
-      limit = mr_build_select(builder, compare_to(builder, component, "EQ", i), limit, limits);
-    }
-    limits = limit;
-  }
-  mr_value *raised = mr_build_with_integer(builder, MR_OP_MAXIMUM, indices, 0);
-  return mr_build_binary(builder, MR_OP_MINIMUM, raised, limits);
-}
-
 // It adds in place. A scatter drops the indices that a gather clamps.
 static mr_status reverse_gather(const mr_derivation *at) {
   const mr_op *op = at->op;
   mr_value *indices =
-      clamp_indices(at->builder, op, mr_get_integers(op->attributes, "slice_sizes"));
+      mr_build_clamped_indices(at->builder, op, mr_get_integers(op->attributes, "slice_sizes"));
   mr_value *table = mr_derivative_or_zeros(at->sweep, at->builder, op->operands[0]);
   mr_set_derivative(
       at->sweep, op->operands[0],
@@ -61,26 +39,8 @@ static mr_status reverse_gather(const mr_derivation *at) {
   return MR_OK;
 }
 
-// For each update of a scatter, the element of `table` where it lands, or zero if it is dropped.
 static mr_value *read_targets(const mr_builder *builder, const mr_op *op, mr_value *table) {
-  mr_indexing_layout layout = mr_op_indexing_layout(op);
-  mr_axes sizes = mr_scatter_window(op);
-  for (int i = 0; i < layout.index_map.count; i++) {
-    bool may_hang_over = sizes.items[layout.index_map.items[i]] > 1;
-    if (may_hang_over)
-      return mr_build_scatter_targets(builder, op, table, scalar_zero(builder, table));
-  }
-  mr_value *indices = op->operands[1];
-  mr_integers shape = mr_shape(op->operands[2]);
-  mr_value *fits =
-      mr_build_compare(builder, "EQ", indices, clamp_indices(builder, op, mr_axes_list(&sizes)));
-  if (layout.vector_axis < mr_rank(indices)) {
-    mr_value *holds = mr_build_integer(builder, MR_BOOL, MR_NO_INTEGERS, true);
-    fits = mr_build_reduce(builder, MR_OP_AND, fits, holds, MR_INTEGERS(layout.vector_axis));
-  }
-  mr_axes batch = mr_other_axes(shape.count, layout.window, MR_NO_INTEGERS);
-  return only_where(builder, mr_build_broadcast(builder, fits, shape, mr_axes_list(&batch)),
-                    mr_build_gather(builder, table, indices, layout, mr_axes_list(&sizes), shape));
+  return mr_build_scatter_targets(builder, op, table, scalar_zero(builder, table));
 }
 
 static bool scatters_extremes(const mr_op *op) {

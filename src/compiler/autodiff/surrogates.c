@@ -1,8 +1,9 @@
 // A solve through LU factors needs no derivative of the factors, which would cost several times as
 // much as making them. The reflectors of a QR factorisation have none where a column is already
-// reduced, but Q and R do.
+// reduced, but Q and R do. A float that passes through integers has none on the way.
 #include "compiler/autodiff/surrogates.h"
 
+#include "compiler/autodiff/bit_patterns.h"
 #include "compiler/autodiff/formulas.h"
 #include "compiler/autodiff/matrices.h"
 #include "compiler/autodiff/rules.h"
@@ -15,7 +16,8 @@ typedef enum surrogate_kind {
   TRANSPOSED_SOLVE,
   ADJOINT_SOLVE,
   Q_FACTOR,
-  R_FACTOR
+  R_FACTOR,
+  RESCALED
 } surrogate_kind;
 
 // The transposition of each kind of solve.
@@ -152,11 +154,23 @@ static void try_q_factor(const mr_builder *after, mr_op *op) {
   hand_over(op->results[0], build_surrogate(after, Q_FACTOR, 1, MR_COUNT_OF(operands), operands));
 }
 
+static void try_rescaled(const mr_builder *after, mr_op *bitcast) {
+  mr_value *result = bitcast->results[0];
+  const mr_value *bits = bitcast->operands[0];
+  if (!mr_is_float(result->type->element) || mr_rank(bits) != mr_rank(result) ||
+      !mr_is_integer(bits->type->element))
+    return;
+  mr_value *operands[] = {mr_build_mantissa_source(after, bits, result->type), result};
+  if (operands[0])
+    hand_over(result, build_surrogate(after, RESCALED, 1, MR_COUNT_OF(operands), operands));
+}
+
 static mr_status add_surrogate(const mr_builder *builder, mr_op *op) {
   if (op->result_count != 1 || !mr_op_is_plain(op) || mr_element_count(op->results[0]) == 0)
     return MR_OK;
   mr_builder after = {builder->module, op->block, op->next, op->location};
   if (op->opcode == MR_OP_SELECT) try_r_factor(builder, op);
+  if (op->opcode == MR_OP_BITCAST_CONVERT) try_rescaled(&after, op);
   try_solve(&after, op);
   try_q_factor(&after, op);
   return MR_OK;
@@ -218,10 +232,22 @@ static mr_value *factor_tangent(const mr_derivation *at, bool is_q) {
                           mr_column_count(operands[2]));
 }
 
+// At zero and at infinity, there is no ratio to go by.
+static mr_value *rescaled_tangent(const mr_derivation *at) {
+  const mr_builder *builder = at->builder;
+  mr_value *ratio = divide(builder, at->op->operands[1], at->op->operands[0]);
+  mr_value *is_finite = mr_build_unary(builder, MR_OP_IS_FINITE, ratio);
+  return multiply(builder, at->given[0],
+                  mr_build_select(builder, is_finite, ratio, mr_build_like(builder, ratio, 1)));
+}
+
 static mr_status forward_surrogate(const mr_derivation *at) {
   int64_t kind = mr_get_integer(at->op->attributes, "kind", SOLVE);
-  at->made[0] = kind <= ADJOINT_SOLVE ? solution_tangent(at, turns[kind])
-                                      : factor_tangent(at, kind == Q_FACTOR);
+  if (kind <= ADJOINT_SOLVE) {
+    at->made[0] = solution_tangent(at, turns[kind]);
+  } else {
+    at->made[0] = kind == RESCALED ? rescaled_tangent(at) : factor_tangent(at, kind == Q_FACTOR);
+  }
   return MR_OK;
 }
 

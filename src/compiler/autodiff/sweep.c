@@ -20,11 +20,48 @@ void mr_set_derivative(mr_sweep *sweep, const mr_value *value, mr_value *derivat
   mr_map_put(sweep->scratch, &sweep->derivatives, value, derivative);
 }
 
+static bool is_negation(const mr_value *mask, const mr_value *other) {
+  const mr_op *negation = mr_value_made_by(mask, MR_OP_NOT);
+  return negation && negation->operands[0] == other;
+}
+
+// NULL stands for everywhere.
+static mr_value *unite_masks(const mr_builder *builder, mr_value *left, mr_value *right) {
+  if (!left || !right || is_negation(left, right) || is_negation(right, left)) return NULL;
+  return left == right ? left : mr_build_binary(builder, MR_OP_OR, left, right);
+}
+
 void mr_accumulate(mr_sweep *sweep, const mr_builder *builder, const mr_value *value,
                    mr_value *cotangent) {
   if (!cotangent || !mr_is_active(sweep->active, value)) return;
-  cotangent = convert_like(builder, cotangent, value);
-  mr_set_derivative(sweep, value, add(builder, mr_derivative_of(sweep, value), cotangent));
+  mr_value *earlier = mr_derivative_of(sweep, value);
+  mr_value *mask = mr_map_get(&sweep->masks, cotangent);
+  if (earlier) mask = unite_masks(builder, mask, mr_map_get(&sweep->masks, earlier));
+  mr_value *sum = add(builder, earlier, convert_like(builder, cotangent, value));
+  if (mask) mr_map_put(sweep->scratch, &sweep->masks, sum, mask);
+  mr_set_derivative(sweep, value, sum);
+}
+
+void mr_contribute_where(const mr_derivation *at, int operand, mr_value *condition,
+                         mr_value *cotangent) {
+  if (!cotangent || !mr_wants(at, operand)) return;
+  const mr_builder *builder = at->builder;
+  const mr_op *op = at->op;
+  bool is_elementwise = mr_opcode_has_trait(op->opcode, MR_ELEMENTWISE) &&
+                        mr_rank(cotangent) == mr_rank(op->results[0]);
+  mr_value *mask = is_elementwise ? mr_map_get(&at->sweep->masks, at->given[0]) : NULL;
+  if (condition && mr_rank(condition) == 0)
+    condition = mr_build_filled(builder, condition, mr_shape(cotangent));
+  if (condition || (mask && cotangent != at->given[0])) {
+    cotangent = only_where(builder, condition ? condition : mask, cotangent);
+    if (condition) mask = mask ? mr_build_binary(builder, MR_OP_AND, mask, condition) : condition;
+    mr_map_put(at->sweep->scratch, &at->sweep->masks, cotangent, mask);
+  }
+  mr_accumulate(at->sweep, builder, op->operands[operand], cotangent);
+}
+
+void mr_contribute(const mr_derivation *at, int operand, mr_value *cotangent) {
+  mr_contribute_where(at, operand, NULL, cotangent);
 }
 
 mr_sweep mr_nested_sweep(const mr_sweep *outer) {

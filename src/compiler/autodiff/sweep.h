@@ -4,6 +4,9 @@
 // cotangents elsewhere. Only the ops that are linear in each operand need a reverse rule: any other
 // is reversed by building its forward rule on placeholders, and sweeping that in reverse.
 //
+// A select makes the cotangent of the side that it does not take zero. That zero stays zero through
+// elementwise ops, whose slopes may be infinite or NaN just there.
+//
 // A NULL derivative is zero. Cotangents of complex values are not conjugated, as in JAX.
 #ifndef MESHRUN_COMPILER_AUTODIFF_SWEEP_H
 #define MESHRUN_COMPILER_AUTODIFF_SWEEP_H
@@ -18,6 +21,7 @@ typedef struct mr_sweep {
   const mr_derivative_options *options;
   const mr_active_set *active;
   mr_map derivatives;  // By value.
+  mr_map masks;        // By cotangent: where it is not known to be zero.
 } mr_sweep;
 
 // One op, as its rule sees it.
@@ -61,9 +65,10 @@ static inline bool mr_wants(const mr_derivation *at, int operand) {
   return mr_is_active(at->sweep->active, at->op->operands[operand]);
 }
 
-static inline void mr_contribute(const mr_derivation *at, int operand, mr_value *cotangent) {
-  mr_accumulate(at->sweep, at->builder, at->op->operands[operand], cotangent);
-}
+// Adds to the cotangent of an operand. The second does so only where `condition` holds.
+void mr_contribute(const mr_derivation *at, int operand, mr_value *cotangent);
+void mr_contribute_where(const mr_derivation *at, int operand, mr_value *condition,
+                         mr_value *cotangent);
 
 // The tangent of an operand, with a zero spelled out.
 mr_value *mr_full_tangent(const mr_derivation *at, int operand);

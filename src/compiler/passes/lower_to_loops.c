@@ -151,27 +151,47 @@ static mr_status lower_window(const mr_builder *builder, mr_op *op) {
   return MR_OK;
 }
 
-// The gather that mirrors the scatter clamps where the scatter drops, so it reads from a table with
-// a margin that is as wide as a window.
+mr_value *mr_build_clamped_indices(const mr_builder *builder, const mr_op *op, mr_integers sizes) {
+  mr_indexing_layout layout = mr_op_indexing_layout(op);
+  mr_value *indices = op->operands[op->result_count];
+  mr_element_type element = indices->type->element;
+  mr_value *limits = mr_build_like(builder, indices, 0);
+  for (int i = 0; i < layout.index_map.count; i++) {
+    int64_t axis = layout.index_map.items[i];
+    int64_t room = mr_dimension(op->operands[0], axis) - sizes.items[axis];
+    mr_value *limit = mr_build_integer(builder, element, mr_shape(indices),
+                                       mr_min(room, mr_integer_greatest(element)));
+    if (i > 0) {
+      mr_value *component =
+          mr_build_iota(builder, MR_I32, mr_shape(indices), (int)layout.vector_axis);
+      limit = mr_build_select(
+          builder, mr_build_compare(builder, "EQ", component, mr_build_like(builder, component, i)),
+          limit, limits);
+    }
+    limits = limit;
+  }
+  mr_value *raised = mr_build_with_integer(builder, MR_OP_MAXIMUM, indices, 0);
+  return mr_build_binary(builder, MR_OP_MINIMUM, raised, limits);
+}
+
+// The gather that mirrors the scatter clamps the windows that the scatter drops.
 mr_value *mr_build_scatter_targets(const mr_builder *builder, const mr_op *op, mr_value *table,
                                    mr_value *outside) {
-  int count = op->result_count;
   mr_indexing_layout layout = mr_op_indexing_layout(op);
   mr_axes sizes = mr_scatter_window(op);
-  mr_value *indices = op->operands[count];
-  if (indices->type->element == MR_U64) {
-    indices = mr_build_with_integer(builder, MR_OP_MINIMUM, indices, INT64_MAX);
+  mr_value *indices = op->operands[op->result_count];
+  mr_integers shape = mr_shape(op->operands[op->result_count + 1]);
+  mr_value *fits = mr_build_compare(builder, "EQ", indices,
+                                    mr_build_clamped_indices(builder, op, mr_axes_list(&sizes)));
+  if (layout.vector_axis < mr_rank(indices)) {
+    mr_value *holds = mr_build_integer(builder, MR_BOOL, MR_NO_INTEGERS, true);
+    fits = mr_build_reduce(builder, MR_OP_AND, fits, holds, MR_INTEGERS(layout.vector_axis));
   }
-  indices = mr_build_convert(builder, indices, MR_I64);
-  int64_t width = 1;
-  for (int axis = 0; axis < sizes.count; axis++) width = mr_max(width, sizes.items[axis]);
-  int64_t margins[MR_MAX_RANK] = {0};
-  for (int i = 0; i < layout.index_map.count; i++) margins[layout.index_map.items[i]] = width;
-  table = mr_build_pad(builder, table, outside, margins, margins, NULL);
-  // Adding may wrap an index that is far out of range, and it is then still out of range.
-  indices = mr_build_with_integer(builder, MR_OP_ADD, indices, width);
-  return mr_build_gather(builder, table, indices, layout, mr_axes_list(&sizes),
-                         mr_shape(op->operands[count + 1]));
+  mr_axes batch = mr_other_axes(shape.count, layout.window, MR_NO_INTEGERS);
+  return mr_build_select(
+      builder, mr_build_broadcast(builder, fits, shape, mr_axes_list(&batch)),
+      mr_build_gather(builder, table, indices, layout, mr_axes_list(&sizes), shape),
+      mr_build_filled(builder, outside, shape));
 }
 
 void mr_lower_scatter_to_loop(const mr_builder *builder, mr_op *op) {

@@ -4,6 +4,10 @@
 
 #include "ir/builder.h"
 
+// The indices of a gather or a scatter, each moved to the nearest at which a window of `sizes` lies
+// within the operand.
+mr_value *mr_build_clamped_indices(const mr_builder *builder, const mr_op *op, mr_integers sizes);
+
 // For each update of a scatter, the element of `table` at the place where it lands, or the scalar
 // `outside` if it is dropped. The table has the shape of the scatter's results.
 mr_value *mr_build_scatter_targets(const mr_builder *builder, const mr_op *op, mr_value *table,

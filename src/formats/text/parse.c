@@ -223,3 +223,30 @@ mr_status mr_parse_attribute_text(mr_arena *arena, mr_bytes text,
   mr_arena_destroy(scanner.scratch);
   return status;
 }
+
+static mr_status parse_lone_op(mr_parser *parser, mr_block *holder) {
+  mr_scanner *scanner = parser->scanner;
+  if (setjmp(scanner->escape)) return scanner->failure;
+  for (int i = 0; i < holder->arguments.count; i++) {
+    const char *name = mr_arena_format(scanner->scratch, "%%arg%d", i);
+    mr_bind_values(parser, (mr_word){name, (int)strlen(name)}, 1, &holder->arguments.items[i]);
+  }
+  parse_op(parser, holder);
+  if (mr_scan_here(scanner) < scanner->end) mr_scan_expected(scanner, "the op's end");
+  return MR_OK;
+}
+
+// It reads with stand-ins for the values, so that a failure leaves no uses of them behind.
+mr_status mr_parse_op_text(mr_module *module, mr_bytes text, int value_count,
+                           mr_value *const *values, mr_op **out_op) {
+  mr_block *holder = mr_block_create(module);
+  for (int i = 0; i < value_count; i++) mr_block_add_argument(module, holder, values[i]->type);
+  mr_scanner scanner = start_scanner(module->arena, text, "<op>");
+  mr_status status = parse_lone_op(&(mr_parser){&scanner, module, parse_op}, holder);
+  mr_arena_destroy(scanner.scratch);
+  if (status) return status;
+  for (int i = 0; i < value_count; i++)
+    mr_value_replace_uses(holder->arguments.items[i], values[i]);
+  *out_op = holder->first;
+  return MR_OK;
+}

@@ -72,6 +72,10 @@ static void print_location(printer *p, const mr_location *location) {
 
 static void print_value(printer *p, const mr_value *value) {
   int number = p->numbers[value->id] - 1;
+  if (number < 0) {
+    mr_write_format(p->writer, "%%v%d", value->id);
+    return;
+  }
   mr_write_format(p->writer, value->producer ? "%%%d" : "%%arg%d", number);
   if (value->producer && value->producer->result_count > 1) {
     mr_write_format(p->writer, "#%d", value->index);
@@ -282,14 +286,27 @@ static void print_function(printer *p, const mr_function *function) {
   put(p, "\n");
 }
 
-void mr_print_module(mr_writer *writer, const mr_module *module, mr_print_options options) {
+// The caller destroys its scratch arena.
+static printer start_printer(mr_writer *writer, const mr_module *module, mr_print_options options) {
   mr_arena *scratch = mr_arena_create_child(writer->arena);
-  printer p = {writer, scratch, options.with_locations, .indent = 1};
+  printer p = {writer, scratch, options.with_locations};
   p.numbers = MR_NEW_ARRAY(scratch, int, module->value_count);
   p.location_definitions.arena = scratch;
   for (mr_opcode opcode = MR_OP_UNKNOWN + 1; opcode < MR_OP_COUNT; opcode++) {
     p.forms[opcode] = mr_form_find(opcode, mr_opcode_name(opcode));
   }
+  return p;
+}
+
+void mr_print_op(mr_writer *writer, const mr_module *module, const mr_op *op) {
+  printer p = start_printer(writer, module, (mr_print_options){0});
+  print_op(&p, op);
+  mr_arena_destroy(p.scratch);
+}
+
+void mr_print_module(mr_writer *writer, const mr_module *module, mr_print_options options) {
+  printer p = start_printer(writer, module, options);
+  p.indent = 1;
   put(&p, module->name ? "module " : "module");
   if (module->name) mr_write_symbol(writer, module->name);
   print_dictionary(&p, " attributes ", module->attributes);
@@ -300,5 +317,5 @@ void mr_print_module(mr_writer *writer, const mr_module *module, mr_print_option
   print_location(&p, module->location);
   put(&p, "\n");
   put(&p, mr_writer_text(&p.location_definitions));
-  mr_arena_destroy(scratch);
+  mr_arena_destroy(p.scratch);
 }
