@@ -40,8 +40,8 @@ bool prepare_interrupts(void) {
   return !PyErr_Occurred() && succeeded(mr_cancellation_create(NULL, &exit_cancellation));
 }
 
-bool is_main_thread(void) {
-  return PyThread_get_thread_ident() == main_thread;
+bool can_cancel_on_interrupt(void) {
+  return PyThread_get_thread_ident() == main_thread && !is_displacing;
 }
 
 bool has_default_interrupt_handler(void) {

@@ -6,8 +6,9 @@
 
 bool prepare_interrupts(void);
 
-// Only the main thread runs Python's signal handlers.
-bool is_main_thread(void);
+// Only the main thread runs Python's signal handlers, and a call that a callback makes there leaves
+// SIGINT to the call around it.
+bool can_cancel_on_interrupt(void);
 
 // Whether SIGINT is sure to raise KeyboardInterrupt.
 bool has_default_interrupt_handler(void);

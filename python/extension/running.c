@@ -96,7 +96,7 @@ static bool run_interruptibly(const run *call) {
 }
 
 static bool run_to_the_end(const run *call) {
-  return is_main_thread() ? run_interruptibly(call) : succeeded(execute(call));
+  return can_cancel_on_interrupt() ? run_interruptibly(call) : succeeded(execute(call));
 }
 
 bool run_executable(mr_executable *executable, mr_array *const *arguments, mr_array **out_results,

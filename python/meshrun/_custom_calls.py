@@ -12,8 +12,8 @@ from meshrun._program import encode_path
 
 CONVENTIONS = ("plain", "legacy", "ffi")
 STAGES = ("instantiate", "prepare", "initialize", "execute")
-# meshrun has its own LAPACK, and XLA's handlers need XLA's insides.
-XLA_PREFIXES = ("lapack_", "xla_", "__")
+# meshrun has its own of jaxlib's kernels, and XLA's handlers need XLA's insides.
+XLA_PREFIXES = ("lapack_", "cpu_csr_", "cpu_digamma_", "cpu_lgamma_", "xla_", "__")
 
 # Loaded executables may call these at any time.
 _kept: list[Any] = []

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import signal
 import threading
 import time
 
@@ -74,6 +75,16 @@ def test_effects_keep_their_order_through_loops_and_branches(log, backend):
 def test_only_a_pure_callback_may_be_dropped(log):
     meshrun.jit(lambda x: [note(x, effect="pure"), note(-x, effect="unordered")])(1)
     assert log == [[-1]]
+
+
+def test_a_loop_that_never_runs_calls_nothing():
+    def function(count, x):
+        def step(_, total):
+            return total + meshrun.callback("unregistered", x, x, effect="pure")
+
+        return jax.lax.fori_loop(0, count, step, x)
+
+    assert meshrun.jit(function)(0, 1.0).item() == 1
 
 
 def test_under_vmap_and_grad(log):
@@ -160,6 +171,14 @@ def test_an_interrupt_in_a_callback_reaches_the_caller():
 
     with pytest.raises(KeyboardInterrupt):
         meshrun.jit(lambda: meshrun.callback("interrupt", None))()
+
+
+def test_a_callback_may_call_a_program_and_ctrl_c_still_works():
+    inner = meshrun.jit(lambda x: jax.lax.while_loop(lambda x: x < 5, lambda x: x + 2, x))
+    meshrun.register_callback("inner", inner)
+    assert meshrun.jit(lambda x: meshrun.callback("inner", x, x))(0).item() == 6
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_feeds():

@@ -133,7 +133,7 @@ static mr_status flatten_op(const mr_builder *builder, mr_op *op) {
   if (op->opcode == MR_OP_CUSTOM_CALL) {
     flatten_aliases(module, op, flat);
     if (types.count == 1 && has_tuple(op->result_count, op->results)) {
-      mr_op_set_attribute(module, flat, "meshrun.returns_tuple", mr_unit_attribute());
+      mr_op_set_attribute(module, flat, "meshrun.returns_tuple", mr_bool_attribute(true));
     }
   }
   for (int i = 0; i < op->region_count; i++) {

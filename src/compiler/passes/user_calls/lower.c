@@ -15,7 +15,6 @@ typedef struct lowering {
   MR_LIST(mr_value *) operands;
   MR_LIST(const mr_type *) types;
   MR_LIST(int64_t) aliases;  // For each result.
-  bool has_token;
 } lowering;
 
 // The value's axes from the most major to the most minor.
@@ -33,7 +32,6 @@ static mr_axes axes_in_memory(const mr_op *op, const char *name, int index, int 
 static void lower_operands(const mr_builder *builder, const mr_op *op, lowering *call) {
   for (int i = 0; i < op->operand_count; i++) {
     mr_value *operand = op->operands[i];
-    call->has_token |= operand->type->kind == MR_TYPE_TOKEN;
     if (operand->type->kind == MR_TYPE_TOKEN) continue;
     mr_axes axes = axes_in_memory(op, "operand_layouts", i, mr_rank(operand));
     MR_PUSH(builder->module->arena, &call->operands,
@@ -54,7 +52,6 @@ static void lower_results(mr_arena *arena, const mr_op *op, const mr_call_site *
                           lowering *call) {
   for (int i = 0; i < op->result_count; i++) {
     const mr_type *type = op->results[i]->type;
-    call->has_token |= type->kind == MR_TYPE_TOKEN;
     if (type->kind == MR_TYPE_TOKEN) continue;
     mr_axes axes = axes_in_memory(op, "result_layouts", i, type->shape.count);
     mr_axes shape = mr_axes_select(type->shape, mr_axes_list(&axes));
@@ -80,7 +77,7 @@ static void replace_results(const mr_builder *builder, mr_op *op, const mr_op *c
 }
 
 // The tokens can go, because effects keep the program's order, which agrees with theirs.
-mr_status mr_lower_user_call(const mr_builder *builder, mr_op *op, const mr_call_site *site) {
+static void lower_site(const mr_builder *builder, mr_op *op, const mr_call_site *site) {
   mr_module *module = builder->module;
   lowering parts = {0};
   lower_operands(builder, op, &parts);
@@ -92,13 +89,11 @@ mr_status mr_lower_user_call(const mr_builder *builder, mr_op *op, const mr_call
     mr_set_integers(builder, call, "aliases",
                     (mr_integers){parts.aliases.items, parts.aliases.count});
   }
-  if (parts.has_token || mr_op_has_side_effect(op)) {
-    mr_op_set_attribute(module, call, "has_side_effect", mr_bool_attribute(true));
-  }
+  // Even a pure function may fail, so it must not be moved out of a loop that may never run.
+  mr_op_set_attribute(module, call, "has_side_effect", mr_bool_attribute(true));
   mr_op_set_attribute(module, call, "label",
                       mr_string_attribute(module->arena, mr_site_label(module->arena, site)));
   replace_results(builder, op, call);
-  return MR_OK;
 }
 
 bool mr_op_is_user_call(const mr_op *op) {
@@ -110,7 +105,8 @@ static mr_status lower(const mr_builder *builder, mr_op *op) {
   if (!mr_op_is_user_call(op)) return MR_OK;
   mr_call_site site;
   MR_TRY(mr_read_call_site(builder->module->arena, op, &site));
-  return mr_lower_user_call(builder, op, &site);
+  lower_site(builder, op, &site);
+  return MR_OK;
 }
 
 mr_status mr_lower_user_calls(mr_module *module) {

@@ -2,18 +2,14 @@
 #ifndef MESHRUN_COMPILER_PASSES_USER_CALLS_LOWER_H
 #define MESHRUN_COMPILER_PASSES_USER_CALLS_LOWER_H
 
-#include "base/list.h"
-#include "ir/builder.h"
+#include "ir/module.h"
 #include "runtime/calls/site.h"
 
-// Replaces one such op with a kernel call that has no tokens, and whose parameters are its site.
-// Its buffers are in the op's layouts.
-mr_status mr_lower_user_call(const mr_builder *builder, mr_op *op, const mr_call_site *site);
-
-// Whether an op is for that, once the passes that know custom calls of their own have run.
+// Whether an op is one of them, once the passes that know custom calls of their own have run.
 bool mr_op_is_user_call(const mr_op *op);
 
-// The pass. It does not ask which targets are registered, so neither does the code.
+// A kernel call has no tokens, its buffers in the op's layouts, and its site as its parameters. The
+// pass does not ask which targets are registered, so the code does not depend on them.
 mr_status mr_lower_user_calls(mr_module *module);
 
 typedef struct mr_user_calls {
