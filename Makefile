@@ -44,6 +44,7 @@ test: environments test-packages
 conformance: all environments
 	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_*harnesses.py
 	$(NEWEST_PYTHON) -m pytest -q tests/conformance/check_functions.py
+	$(MAIN_PYTHON) -m pytest -q tests/cluster/check_large_messages.py
 	@scripts/make_environment.sh libraries 3.12 optional
 	[ ! -d .venv/libraries ] || \
 	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py

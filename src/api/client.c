@@ -33,14 +33,19 @@ static mr_status refuse(const char *name) {
                           mr_suggest(name, names).text, names);
 }
 
-// Only the CPU back end spans the ranks of a job: a plugin brings its own collectives.
+// Only the CPU back end spans the ranks of a job: a plugin brings its own collectives, and needs
+// only the store.
 static mr_status open_client(const backend *chosen, const char *argument,
                              mr_client_options *options, mr_client **out_client) {
   bool may_span = chosen->runner == &mr_cpu_backend && !options->is_local && !options->topology;
+  if (options->cluster && chosen->runner == &mr_pjrt_backend) {
+    if (!options->coordination) options->coordination = mr_cluster_coordination(options->cluster);
+    options->cluster = NULL;
+  }
   if (options->cluster && !may_span) {
-    return mr_status_create(MR_INVALID_ARGUMENT,
-                            "a client that spans a cluster has the cpu back end, and is neither "
-                            "local nor compile-only");
+    return mr_status_create(
+        MR_INVALID_ARGUMENT,
+        "a client that spans a cluster is neither local, remote nor compile-only");
   }
   if (options->coordination && chosen->runner != &mr_pjrt_backend) {
     return mr_status_create(MR_INVALID_ARGUMENT,

@@ -64,7 +64,8 @@ static void move_block(const stretch *work, motion way, int local, int place, in
   const mr_group *group = work->group;
   int position = work->collective->members[group->order[work->first + local]];
   const mr_collective *own = &work->leader->peers[position].post.collective;
-  char *packed = (way == UNPACK ? group->incoming : group->outgoing) + entry * work->size;
+  bool is_incoming = way == UNPACK && own->kind != MR_COLLECTIVE_ALL_REDUCE;
+  char *packed = (is_incoming ? group->incoming : group->outgoing) + entry * work->size;
   int part = work->part;
   for (int64_t done = 0, offset = work->offset; done < work->size;) {
     while (offset == block_size(own, part)) {
@@ -111,7 +112,7 @@ static int start_all_reduce(stretch *work) {
   const mr_group *group = work->group;
   add_up(work, 0);
   return work->mpi->all_reduce(group->communicator, reduction_of(work), group->outgoing,
-                               group->incoming, element_count(work), &work->request);
+                               element_count(work), &work->request);
 }
 
 static void finish_all_reduce(const stretch *work, int local) {
@@ -211,7 +212,8 @@ static mr_status run_round(stretch *work) {
   mr_end_access(leader);
   MR_TRY(mr_mpi_status(ranks, error));
   mr_endpoint_pause(leader);
-  MR_TRY(mr_await_request(ranks, &work->request, launch->stop));
+  mr_wait wait = {launch->stop, work->group->ranks, work->group->rank_count};
+  MR_TRY(mr_await_request(ranks, &work->request, wait));
   mr_endpoint_enter(leader);
   MR_TRY(mr_begin_access(leader));
   for (int local = 0; local < work->count; local++) {

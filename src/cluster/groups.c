@@ -41,8 +41,7 @@ static uint64_t find_key(const creation *request) {
   return key;
 }
 
-// Gives the ranks, in ascending order.
-static const int *sort_members(const creation *request, mr_group *group) {
+static void sort_members(const creation *request, mr_group *group) {
   const mr_cluster *cluster = request->launch->client->cluster;
   int *ranks = MR_NEW_ARRAY(group->arena, int, group->member_count);
   for (int rank = 0, placed = 0; rank < cluster->process_count; rank++) {
@@ -56,7 +55,7 @@ static const int *sort_members(const creation *request, mr_group *group) {
     group->firsts[group->rank_count] = placed;
     group->most_members = (int)mr_max(group->most_members, placed - first);
   }
-  return ranks;
+  group->ranks = ranks;
 }
 
 static mr_status create_guarded(void *state) {
@@ -71,11 +70,11 @@ static mr_status create_guarded(void *state) {
                       .firsts = MR_NEW_ARRAY(arena, int, count + 1),
                       .lists = MR_NEW_ARRAY(arena, int, 2 * (size_t)count)};
   mr_ranks *ranks = mr_ranks_of(request->launch->client->cluster);
-  selection chosen = {.parent = ranks->communicator,
-                      .ranks = sort_members(request, group),
-                      .tag = (int)(group->key % (uint64_t)ranks->largest_tag) + 1};
-  chosen.count = group->rank_count;
-  MR_TRY(mr_await_call(ranks, select_ranks, &chosen, sizeof chosen, request->launch->stop));
+  sort_members(request, group);
+  int tag = (int)(group->key % (uint64_t)ranks->largest_tag) + 1;
+  selection chosen = {ranks->communicator, group->ranks, group->rank_count, tag};
+  mr_wait wait = {request->launch->stop, group->ranks, group->rank_count};
+  MR_TRY(mr_await_call(ranks, select_ranks, &chosen, sizeof chosen, wait));
   group->communicator = chosen.part;
   ranks->mpi->return_errors(group->communicator);
   request->group = group;

@@ -15,6 +15,7 @@ typedef struct mr_group {
 
   // By the rank's index in the communicator.
   int rank_count;
+  const int *ranks;
   int own_index;
   int *firsts;  // Where its members start in `order`. One more entry ends the last.
   int most_members;

@@ -126,7 +126,7 @@ static void end_job(int exit_status, void *state) {
   while (job.open) mr_status_destroy(mr_cluster_leave(&job.open->cluster));
   if (!job.started || job.is_abandoned || job.started->state() != MR_MPI_READY) return;
   mr_ranks last = {.mpi = job.started, .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
-  mr_status_destroy(mr_await_call(&last, stop_mpi, NULL, 0, NULL));
+  mr_status_destroy(mr_await_call(&last, stop_mpi, NULL, 0, (mr_wait){0}));
 }
 
 static mr_status start_job(mr_ranks *ranks, const void *communicator) {
@@ -136,7 +136,7 @@ static mr_status start_job(mr_ranks *ranks, const void *communicator) {
   MR_TRY(mr_open_mpi(&ranks->mpi));
   if (!communicator && !job.started && ranks->mpi->state() == MR_MPI_NOT_STARTED) {
     job.started = ranks->mpi;
-    MR_TRY_IN(mr_await_call(ranks, start_mpi, NULL, 0, NULL), "starting MPI");
+    MR_TRY_IN(mr_await_call(ranks, start_mpi, NULL, 0, (mr_wait){0}), "starting MPI");
   }
   MR_TRY(mr_check_mpi_state(ranks->mpi));
   if (!job.process) on_exit(end_job, NULL);
@@ -154,7 +154,7 @@ static mr_status connect_ranks(mr_ranks *ranks, const mr_cluster_options *option
   mr_request request;
   MR_TRY(
       mr_mpi_status(ranks, mpi->duplicate(options->communicator, &ranks->communicator, &request)));
-  MR_TRY(mr_await_request(ranks, &request, NULL));
+  MR_TRY(mr_await_request(ranks, &request, (mr_wait){0}));
   mpi->return_errors(ranks->communicator);
   ranks->votes = mr_allocate(NULL, (size_t)(cluster->process_count + 1) * sizeof(mr_vote));
   if (!ranks->votes) return mr_status_out_of_memory();

@@ -28,6 +28,7 @@ static void destroy_parcel(const mr_parcels *parcels, mr_parcel **link) {
 // Accepts NULL, for want of memory. `list` says which way it goes.
 static mr_status post(mr_parcels *parcels, mr_route route, mr_parcel *parcel, mr_parcel **list) {
   if (!parcel) return mr_status_out_of_memory();
+  parcel->rank = route.rank;
   parcel->next = *list;
   *list = parcel;
   mr_ranks *ranks = parcels->ranks;
@@ -65,8 +66,13 @@ mr_status mr_expect_shard(mr_parcels *parcels, mr_route route, const mr_device *
   return mr_expect_buffer(parcels, route, *out_buffer);
 }
 
+static mr_status await_arrival(const mr_parcels *parcels, mr_parcel *parcel) {
+  mr_wait wait = {parcels->stop, &parcel->rank, 1};
+  return mr_await_request(parcels->ranks, &parcel->request, wait);
+}
+
 static mr_status await_parcel(const mr_parcels *parcels, mr_parcel **link) {
-  MR_TRY(mr_await_request(parcels->ranks, &(*link)->request, parcels->stop));
+  MR_TRY(await_arrival(parcels, *link));
   destroy_parcel(parcels, link);
   return MR_OK;
 }
@@ -79,7 +85,7 @@ mr_status mr_await_buffer(mr_parcels *parcels, const mr_buffer *buffer) {
 
 mr_status mr_receive_copy(mr_parcels *parcels, mr_route route, void *out_data, size_t size) {
   MR_TRY(post(parcels, route, create_parcel(NULL, size), &parcels->incoming));
-  MR_TRY(mr_await_request(parcels->ranks, &parcels->incoming->request, parcels->stop));
+  MR_TRY(await_arrival(parcels, parcels->incoming));
   if (size) memcpy(out_data, parcels->incoming->bytes, size);
   destroy_parcel(parcels, &parcels->incoming);
   return MR_OK;

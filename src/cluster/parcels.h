@@ -8,6 +8,7 @@
 typedef struct mr_parcel {
   struct mr_parcel *next;
   mr_request request;
+  int rank;
   mr_buffer *buffer;  // Owned. NULL if the parcel has bytes of its own.
   size_t size;
   char bytes[];

@@ -60,7 +60,8 @@ static mr_status all_gather(mr_ranks *ranks, const void *own, size_t size, void 
   mr_request request;
   int error = ranks->mpi->all_gather(ranks->communicator, own, (int)size, all, portions, &request);
   mr_status status = mr_mpi_status(ranks, error);
-  return mr_ranks_abandon(ranks, status ? status : mr_await_request(ranks, &request, stop));
+  return mr_ranks_abandon(ranks,
+                          status ? status : mr_await_request(ranks, &request, (mr_wait){stop}));
 }
 
 // What a rank says when the vote is not unanimous.

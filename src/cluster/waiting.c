@@ -7,6 +7,7 @@
 #include "base/allocator.h"
 #include "base/clock.h"
 #include "cluster/faults.h"
+#include "cluster/stalls.h"
 #include "runtime/queue.h"
 #include "runtime/watchdog.h"
 
@@ -21,24 +22,48 @@ enum {
 
 typedef struct patience {
   mr_ranks *ranks;
-  const atomic_int *stop;
+  mr_wait wait;
   int64_t deadline;
   int64_t idle_since;
+  int64_t inspected_at;  // For a stall.
+  int rank_ahead;        // As found then, or -1.
 } patience;
 
-static patience start_waiting(mr_ranks *ranks, const atomic_int *stop) {
+static patience start_waiting(mr_ranks *ranks, mr_wait wait) {
   int64_t deadline = ranks->coordination ? INT64_MAX : mr_clock_after(ranks->timeout_seconds);
-  return (patience){ranks, stop, deadline, mr_clock_now()};
+  int64_t now = mr_clock_now();
+  return (patience){ranks, wait, deadline, now, now, -1};
 }
 
-static mr_status wait_a_moment(const patience *wait, int64_t now) {
-  MR_TRY(mr_cluster_check(&wait->ranks->cluster));
-  if (wait->stop) MR_TRY(mr_stop_status(wait->stop));
-  if (now > wait->deadline) {
-    return mr_status_create(MR_DEADLINE_EXCEEDED, "some rank did not answer within %g s",
-                            wait->ranks->timeout_seconds);
+// What a rank sent before it went on may still be on its way, so it must be seen ahead twice.
+static mr_status inspect_stall(patience *self, int64_t now) {
+  const mr_ranks *ranks = self->ranks;
+  double seconds = (double)(now - self->inspected_at) * 1e-9;
+  if (!ranks->coordination || seconds < ranks->loss_seconds / 3) return MR_OK;
+  self->inspected_at = now;
+  if (self->rank_ahead >= 0) {
+    return mr_status_create(MR_FAILED_PRECONDITION,
+                            "mismatched collectives: rank %d waits for rank %d, which has ended "
+                            "its program; do their inputs differ?",
+                            mr_own_rank(ranks), self->rank_ahead);
   }
-  int64_t idle = now - wait->idle_since;
+  if (self->wait.peer_count) {
+    self->rank_ahead = mr_find_rank_ahead(ranks, self->wait.peers, self->wait.peer_count);
+  } else {
+    mr_announce_turn(ranks);
+  }
+  return MR_OK;
+}
+
+static mr_status wait_a_moment(patience *self, int64_t now) {
+  MR_TRY(mr_cluster_check(&self->ranks->cluster));
+  if (self->wait.stop) MR_TRY(mr_stop_status(self->wait.stop));
+  if (now > self->deadline) {
+    return mr_status_create(MR_DEADLINE_EXCEEDED, "some rank did not answer within %g s",
+                            self->ranks->timeout_seconds);
+  }
+  MR_TRY(inspect_stall(self, now));
+  int64_t idle = now - self->idle_since;
   if (idle < YIELD_NANOSECONDS) {
     sched_yield();
   } else {
@@ -48,8 +73,8 @@ static mr_status wait_a_moment(const patience *wait, int64_t now) {
   return MR_OK;
 }
 
-static mr_status poll_until_done(mr_ranks *ranks, mr_request *request, const atomic_int *stop) {
-  patience wait = start_waiting(ranks, stop);
+static mr_status poll_until_done(mr_ranks *ranks, mr_request *request, mr_wait wait) {
+  patience self = start_waiting(ranks, wait);
   for (;;) {
     bool is_done = false;
     int64_t before = mr_clock_now();
@@ -57,18 +82,19 @@ static mr_status poll_until_done(mr_ranks *ranks, mr_request *request, const ato
     if (is_done) return MR_OK;
     int64_t now = mr_clock_now();
     // The first poll after a sleep is slow for its cold caches alone.
-    if (now - before > BUSY_POLL_NANOSECONDS && mr_make_progress(ranks)) wait.idle_since = now;
-    MR_TRY(wait_a_moment(&wait, now));
+    if (now - before > BUSY_POLL_NANOSECONDS && mr_make_progress(ranks)) self.idle_since = now;
+    MR_TRY(wait_a_moment(&self, now));
   }
 }
 
-mr_status mr_await_request(mr_ranks *ranks, mr_request *request, const atomic_int *stop) {
-  mr_status status = poll_until_done(ranks, request, stop);
+mr_status mr_await_request(mr_ranks *ranks, mr_request *request, mr_wait wait) {
+  mr_status status = poll_until_done(ranks, request, wait);
   if (status) ranks->is_abandoned = true;
   return status;
 }
 
 bool mr_make_progress(const mr_ranks *ranks) {
+  if (!ranks->progress) return false;  // There is no communicator yet.
   int64_t before = mr_clock_now();
   ranks->mpi->progress(ranks->communicator);
   return mr_clock_now() - before > BUSY_POLL_NANOSECONDS;
@@ -90,7 +116,7 @@ static void *run_errand(void *state) {
 }
 
 mr_status mr_await_call(mr_ranks *ranks, int (*call)(const mr_mpi *mpi, void *state), void *state,
-                        size_t state_size, const atomic_int *stop) {
+                        size_t state_size, mr_wait wait) {
   errand *work = mr_allocate(NULL, sizeof *work + state_size);
   if (!work) return mr_status_out_of_memory();
   *work = (errand){ranks->mpi, call};
@@ -101,8 +127,8 @@ mr_status mr_await_call(mr_ranks *ranks, int (*call)(const mr_mpi *mpi, void *st
     mr_deallocate(NULL, work);
     return status;
   }
-  patience wait = start_waiting(ranks, stop);
-  while (!status && !work->is_done) status = wait_a_moment(&wait, mr_clock_now());
+  patience self = start_waiting(ranks, wait);
+  while (!status && !work->is_done) status = wait_a_moment(&self, mr_clock_now());
   if (status) {
     ranks->is_abandoned = true;
     pthread_detach(thread);

@@ -134,10 +134,20 @@ static void hand_over(mr_launch *launch) {
   if (status) mr_launch_fail(launch, status);
 }
 
+// The other ranks must hear of a launch even if its inputs have failed.
+static void run_jointly(mr_launch *launch) {
+  const mr_cluster_vtable *cluster = launch->client->cluster->vtable;
+  if (cluster->begin(launch)) run_lanes(launch);
+  cluster->end(launch);
+}
+
 static void run_launch(mr_job *job) {
   mr_launch *launch = (mr_launch *)job;
   int64_t start = mr_trace_begin(MR_TRACE_CALL);
-  if (mr_launch_await_inputs(launch)) {
+  bool has_inputs = mr_launch_await_inputs(launch);
+  if (launch->crossing) {
+    run_jointly(launch);
+  } else if (has_inputs) {
     (launch->client->backend->run_plan ? hand_over : run_lanes)(launch);
   }
   if (start)
@@ -146,23 +156,11 @@ static void run_launch(mr_job *job) {
   mr_launch_finish(launch);
 }
 
-static void run_joint_launch(mr_job *job) {
-  mr_launch *launch = (mr_launch *)job;
-  const mr_cluster_vtable *cluster = launch->client->cluster->vtable;
-  mr_launch_await_inputs(launch);
-  if (cluster->begin(launch)) run_lanes(launch);
-  cluster->end(launch);
-  mr_launch_finish(launch);
-}
-
 void mr_launch_start(mr_launch *launch) {
-  if (launch->crossing) {
-    launch->job.run = run_joint_launch;
-    launch->client->cluster->vtable->start(launch);
-    return;
-  }
   launch->job.run = run_launch;
-  if (launch->queue) {
+  if (launch->crossing) {
+    launch->client->cluster->vtable->start(launch);
+  } else if (launch->queue) {
     mr_queue_submit(launch->queue, &launch->job);
   } else {
     run_launch(&launch->job);

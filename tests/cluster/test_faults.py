@@ -18,16 +18,20 @@ pytestmark = needs_mpi
 SUM = PROGRAMS / "sum.mlir"
 ENDLESS = MESHRUN, "run", SUM, "ones", 2**31 - 1
 HEARTBEAT_SECONDS, TOLERANCE = 0.15, 10
-# What a loaded machine may add to the time-out.
-SLACK_SECONDS = 8
+# With what a loaded machine may add.
+DEADLINE_SECONDS = HEARTBEAT_SECONDS * TOLERANCE + 8
 
 
 def ip(*words):
     return subprocess.run(["ip", *words], capture_output=True, text=True, check=True).stdout
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+def read_state(process, name):
+    return Path(f"/proc/{process}/{name}").read_text()
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.001)
@@ -61,12 +65,10 @@ class Network:
         for name in self.made:
             ip("netns", "delete", name)
 
-    def start(self, commands, *flags):
-        # Told to spare the other ranks, MPICH's launcher signals each loss with SIGUSR1.
-        shell = "sh", "-c", 'trap "" USR1; exec "$@"', "sh"
-        words = [*flags]
-        for host, command in zip(self.hosts, commands, strict=False):
-            words += ["-n", 1, "ip", "netns", "exec", host, *shell, *command, ":"]
+    def start(self, commands):
+        words = []
+        for host, command in zip(self.hosts, commands, strict=True):
+            words += ["-n", 1, "ip", "netns", "exec", host, *command, ":"]
         self.job = start(
             *words[:-1],
             MPIR_CVAR_NOLOCAL="1",
@@ -81,14 +83,16 @@ class Network:
         (link,) = json.loads(ip("-n", self.hosts[rank], "-j", "-s", "link", "show", "eth0"))
         return link["stats64"]["tx"]["packets"]
 
-    def start_endless_call(self, *flags):
-        job = self.start([ENDLESS] * 3, *flags)
+    def start_endless_call(self, *shell):
+        job = self.start([(*shell, *ENDLESS)] * 3)
         wait_until(lambda: job.poll() is not None or self.count_packets(2) > 1000)
         assert job.poll() is None, job.communicate()
         return job
 
     def process_of(self, rank):
-        (process,) = ip("netns", "pids", self.hosts[rank]).split()
+        """Not the shell that may have started it."""
+        processes = ip("netns", "pids", self.hosts[rank]).split()
+        (process,) = (each for each in processes if read_state(each, "comm") != "sh\n")
         return int(process)
 
     def cut_off(self, rank):
@@ -109,13 +113,18 @@ def network():
     hosts.remove()
 
 
-def assert_ends_in_time(job, lost):
-    begun = time.monotonic()
-    done = finish(job, 60)
-    assert time.monotonic() - begun < HEARTBEAT_SECONDS * TOLERANCE + SLACK_SECONDS
-    assert done.returncode != 0
-    assert f"rank {lost} is lost" in done.stderr, done.stderr
-    return done.stderr
+def outlasting(folder):
+    """A shell that hides a rank's end from the launcher, which would kill the others at once."""
+    body = 'log="$0/$PMI_RANK"; "$@" 2>"$log"; echo "status $?" >>"$log"; exec sleep 600'
+    return "sh", "-c", body, folder
+
+
+def assert_others_name_rank_1(folder):
+    logs = {rank: folder / str(rank) for rank in (0, 2)}
+    wait_until(lambda: all("status" in log.read_text() for log in logs.values()), DEADLINE_SECONDS)
+    for rank, log in logs.items():
+        assert f"meshrun: on rank {rank}: rank 1 is lost: " in log.read_text()
+        assert log.read_text().endswith("status 1\n")
 
 
 def test_a_run(network):
@@ -125,12 +134,16 @@ def test_a_run(network):
     assert network.count_packets(1) > 9
 
 
-def test_a_killed_rank(network):
-    job = network.start_endless_call("-disable-auto-cleanup")
+def test_a_killed_rank(network, tmp_path):
+    network.start_endless_call(*outlasting(tmp_path))
     os.kill(network.process_of(1), signal.SIGKILL)
-    errors = assert_ends_in_time(job, 1)
-    assert "on rank 0: rank 1 is lost" in errors
-    assert "on rank 2: rank 1 is lost" in errors
+    assert_others_name_rank_1(tmp_path)
+
+
+def test_a_rank_that_is_cut_off(network, tmp_path):
+    network.start_endless_call(*outlasting(tmp_path))
+    network.cut_off(1)
+    assert_others_name_rank_1(tmp_path)
 
 
 # Rank 0 has the service that watches the others.
@@ -138,15 +151,9 @@ def test_a_killed_rank(network):
 def test_a_frozen_rank(network, rank):
     job = network.start_endless_call()
     os.kill(network.process_of(rank), signal.SIGSTOP)
-    assert_ends_in_time(job, rank)
-
-
-def test_a_rank_that_is_cut_off(network):
-    job = network.start_endless_call("-disable-auto-cleanup")
-    network.cut_off(1)
-    errors = assert_ends_in_time(job, 1)
-    assert "on rank 0: rank 1 is lost" in errors
-    assert "on rank 2: rank 1 is lost" in errors
+    done = finish(job, DEADLINE_SECONDS)
+    assert done.returncode != 0
+    assert f"rank {rank} is lost" in done.stderr
 
 
 def test_a_rank_with_another_program(network, tmp_path):
@@ -171,7 +178,7 @@ def is_in_a_later_save(folder):
 
 def freeze_in_a_save(process, folder):
     os.kill(process, signal.SIGSTOP)
-    wait_until(lambda: Path(f"/proc/{process}/stat").read_text().split()[2] == "T")
+    wait_until(lambda: read_state(process, "stat").split()[2] == "T")
     if is_in_a_later_save(folder):
         return True
     os.kill(process, signal.SIGCONT)

@@ -68,6 +68,13 @@ def test_a_time_out_on_one_rank_ends_the_job():
     assert "past its deadline" in done.stderr
 
 
+def test_ranks_that_loop_differently_do_not_hang():
+    short, long = (["-n", 1, MESHRUN, "run", SUM, "ones", count] for count in (2, 3))
+    done = finish(start(*short, ":", *long, MESHRUN_HEARTBEAT_SECONDS="0.15"))
+    assert done.returncode != 0
+    assert "rank 1 waits for rank 0, which has ended its program" in done.stderr
+
+
 def test_another_librarys_launcher_is_refused():
     variables = os.environ | {"OMPI_COMM_WORLD_SIZE": "2"}
     done = subprocess.run([MESHRUN, "devices"], env=variables, capture_output=True, text=True)

@@ -64,9 +64,9 @@ typedef struct mr_mpi {
   // Any two ranks send each other as much.
   int (*all_to_all)(mr_communicator communicator, const void *outgoing, void *incoming,
                     mr_portions portions, mr_request *out_request);
-  // These two count elements.
-  int (*all_reduce)(mr_communicator communicator, mr_reduction reduction, const void *terms,
-                    void *total, int count, mr_request *out_request);
+  // These two count elements. The first works in place.
+  int (*all_reduce)(mr_communicator communicator, mr_reduction reduction, void *values, int count,
+                    mr_request *out_request);
   int (*reduce_scatter)(mr_communicator communicator, mr_reduction reduction, const void *terms,
                         void *total, const int *counts, mr_request *out_request);
 

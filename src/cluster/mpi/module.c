@@ -172,9 +172,9 @@ static MPI_Op operator_of(mr_reduction reduction) {
   return reduction == MR_REDUCE_OR ? MPI_BOR : MPI_SUM;
 }
 
-static int all_reduce(mr_communicator communicator, mr_reduction reduction, const void *terms,
-                      void *total, int count, mr_request *out_request) {
-  return MPI_Iallreduce(terms, total, count, type_of(reduction), operator_of(reduction),
+static int all_reduce(mr_communicator communicator, mr_reduction reduction, void *values, int count,
+                      mr_request *out_request) {
+  return MPI_Iallreduce(MPI_IN_PLACE, values, count, type_of(reduction), operator_of(reduction),
                         handle_of(communicator), (MPI_Request *)out_request);
 }
 

@@ -1,6 +1,5 @@
 """The API on three ranks. Each function is a check, and all of them run in one job."""
 
-import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -169,11 +168,8 @@ def expect_on_fresh_ranks(pattern, action):
     """The error ends the cluster's joint calls, and so needs a cluster of its own."""
     fresh = meshrun.Cluster()
     executable = meshrun.compile(SUM, client=meshrun.Client(cluster=fresh))
-    try:
-        action(executable)
-        fresh.barrier()
-    except meshrun.Error as error:
-        assert re.search(pattern, str(error)), error
+    with pytest.raises(meshrun.Error, match=pattern):
+        action(executable, fresh)
     with pytest.raises(meshrun.Error, match=pattern):
         executable(ONES, 1)
     with pytest.raises(meshrun.Error, match=pattern):
@@ -183,14 +179,14 @@ def expect_on_fresh_ranks(pattern, action):
 def check_launch_ids_are_compared():
     expect_on_fresh_ranks(
         "rank 1 is calling main .*launch id 8.* but rank 0 .*launch id 7",
-        lambda executable: executable.execute([ONES, 1], launch_id=7 + cluster.rank % 2),
+        lambda executable, _: executable.execute([ONES, 1], launch_id=7 + cluster.rank % 2),
     )
 
 
 def check_a_rank_that_skips_a_call_is_named():
     expect_on_fresh_ranks(
         "rank 2 is at a barrier, but rank 0 is calling main",
-        lambda executable: cluster.rank == 2 or executable(ONES, 1),
+        lambda executable, fresh: fresh.barrier() if cluster.rank == 2 else executable(ONES, 1),
     )
 
 
