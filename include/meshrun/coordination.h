@@ -64,7 +64,8 @@ typedef struct mr_coordination_options {
 MR_API mr_status mr_coordination_connect(const mr_coordination_options *options,
                                          mr_coordination **out_coordination);
 
-// Blocks until every process has called it. After that, no process counts as lost.
+// Blocks until every process has called it. After that no process counts as lost, and barriers and
+// the store are closed.
 MR_API mr_status mr_coordination_shut_down(mr_coordination *coordination);
 
 // Without a shutdown before it, the other processes lose this one. Accepts NULL.

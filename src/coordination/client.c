@@ -19,7 +19,7 @@ struct mr_coordination {
   mr_coordination_service *service;
   mr_caller *caller;
   // Only the caller's thread writes these. `loss` is fixed before `lost_process` is set.
-  bool has_ended;
+  atomic_bool has_ended;
   mr_status loss;
   atomic_int lost_process;
 };
@@ -42,7 +42,11 @@ static void lose_service(void *coordination, mr_status error) {
 
 static mr_status read_notice(void *state, const mr_frame *frame) {
   mr_coordination *coordination = state;
-  coordination->has_ended |= frame->header.kind == MR_COORDINATION_ENDED;
+  if (frame->header.kind == MR_COORDINATION_ENDED) {
+    // Hanging up tells the service that the news has arrived, so that it can stop.
+    coordination->has_ended = true;
+    return mr_status_create(MR_UNAVAILABLE, MR_COORDINATION_END);
+  }
   if (frame->header.kind != MR_COORDINATION_LOST) return MR_OK;
   mr_arena *arena = mr_arena_create(coordination->options.allocator);
   mr_coordination_request notice = {0};
@@ -54,10 +58,12 @@ static mr_status read_notice(void *state, const mr_frame *frame) {
   return status;
 }
 
-// Once the service has gone too, the first loss is still the news.
-static mr_status prefer_first_loss(const mr_coordination *coordination, mr_status status) {
-  if (mr_status_get_code(status) != MR_UNAVAILABLE || coordination->lost_process < 0) return status;
+// Takes `status`. Once the connection has gone too, what ended the job is still the news.
+static mr_status prefer_first_cause(const mr_coordination *coordination, mr_status status) {
+  bool is_over = coordination->has_ended || coordination->lost_process >= 0;
+  if (mr_status_get_code(status) != MR_UNAVAILABLE || !is_over) return status;
   mr_status_destroy(status);
+  if (coordination->has_ended) return mr_status_create(MR_FAILED_PRECONDITION, MR_COORDINATION_END);
   return mr_status_clone(coordination->loss);
 }
 
@@ -78,8 +84,8 @@ static mr_status ask_and_await(mr_coordination *coordination, mr_coordination_ki
 
 static mr_status ask(mr_coordination *coordination, mr_coordination_kind kind,
                      mr_coordination_request request, double seconds) {
-  return prefer_first_loss(coordination,
-                           ask_and_await(coordination, kind, &request, seconds, &(mr_pending){0}));
+  return prefer_first_cause(coordination,
+                            ask_and_await(coordination, kind, &request, seconds, &(mr_pending){0}));
 }
 
 static mr_status ask_for_entries(mr_coordination *coordination, mr_coordination_kind kind,
@@ -93,7 +99,7 @@ static mr_status ask_for_entries(mr_coordination *coordination, mr_coordination_
     visit(state, entries.items[i].key, entries.items[i].value.data, entries.items[i].value.size);
   }
   mr_arena_destroy(pending.arena);
-  return prefer_first_loss(coordination, status);
+  return prefer_first_cause(coordination, status);
 }
 
 static mr_status start_own_service(mr_coordination *coordination) {
@@ -153,8 +159,11 @@ mr_status mr_coordination_connect(const mr_coordination_options *options,
 
 mr_status mr_coordination_shut_down(mr_coordination *coordination) {
   double seconds = coordination->options.shutdown_seconds;
-  return ask(coordination, MR_COORDINATION_SHUT_DOWN, (mr_coordination_request){0},
-             seconds ? seconds : DEFAULT_SHUTDOWN_SECONDS);
+  mr_status status = ask(coordination, MR_COORDINATION_SHUT_DOWN, (mr_coordination_request){0},
+                         seconds ? seconds : DEFAULT_SHUTDOWN_SECONDS);
+  if (!coordination->has_ended) return status;
+  mr_status_destroy(status);
+  return MR_OK;
 }
 
 mr_coordination *mr_coordination_retain(mr_coordination *coordination) {

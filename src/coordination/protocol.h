@@ -5,6 +5,7 @@
 #include "network/frame.h"
 
 #define MR_COORDINATION_PROTOCOL "meshrun coordination 1"
+#define MR_COORDINATION_END "the processes have shut down"
 
 // Each request has an mr_coordination_request, of which it uses the fields named here.
 typedef enum mr_coordination_kind {

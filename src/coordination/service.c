@@ -11,7 +11,10 @@
 #include "runtime/types.h"
 
 enum { MOST_PROCESSES = 1 << 16, LARGEST_MESSAGE = 64 << 20, SPARE_CONNECTIONS = 16 };
+// How long stopping waits for the members to hang up. After a shutdown they do so at once, and any
+// that is cut off first would take that for a loss.
 #define FAREWELL_SECONDS 0.5
+#define SHUTDOWN_FAREWELL_SECONDS 30
 
 struct mr_coordination_service {
   const mr_allocator *allocator;
@@ -22,6 +25,7 @@ struct mr_coordination_service {
   mr_store store;
   mr_barriers barriers;
   mr_status end;  // Why nothing can be waited for any more: a loss, or the shutdown.
+  bool has_shut_down;
   int member_count;
   mr_member *members[];  // By process id.
 };
@@ -50,7 +54,8 @@ static void lose(mr_coordination_service *service, int process_id, mr_status err
 
 static void end_job(void *state) {
   mr_coordination_service *service = state;
-  service->end = mr_status_create(MR_FAILED_PRECONDITION, "the processes have shut down");
+  service->end = mr_status_create(MR_FAILED_PRECONDITION, MR_COORDINATION_END);
+  service->has_shut_down = true;
   notify_all(service, MR_COORDINATION_ENDED, &(mr_coordination_request){0});
 }
 
@@ -240,8 +245,9 @@ const char *mr_coordination_service_token(const mr_coordination_service *service
 
 void mr_coordination_service_stop(mr_coordination_service *service) {
   if (!service || mr_nng_is_forked()) return;
-  int64_t deadline = mr_clock_after(FAREWELL_SECONDS);
   pthread_mutex_lock(&service->mutex);
+  int64_t deadline =
+      mr_clock_after(service->has_shut_down ? SHUTDOWN_FAREWELL_SECONDS : FAREWELL_SECONDS);
   while (service->member_count) {
     if (!mr_clock_wait_until(&service->member_left, &service->mutex, deadline)) break;
   }
