@@ -3,8 +3,8 @@
 import ctypes
 import gc
 import os
+import runpy
 import subprocess
-import sys
 from pathlib import Path
 
 import jax
@@ -57,9 +57,9 @@ def count(target):
     return lambda: jax.ffi.ffi_call(target, SCALAR, has_side_effect=True)(start=np.float32(5))
 
 
-def test_the_example_gives_the_same_in_jax_and_here(libraries):
-    command = [sys.executable, EXAMPLES / "rms_norm.py", libraries[0]]
-    assert "the same" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_the_example_gives_the_same_in_jax_and_here(libraries, capsys):
+    runpy.run_path(str(EXAMPLES / "rms_norm.py"))["main"](str(libraries[0]))
+    assert "the same" in capsys.readouterr().out
 
 
 def test_attributes_of_each_kind(client):
