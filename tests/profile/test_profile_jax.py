@@ -83,6 +83,12 @@ def test_perfettos_json_has_every_event(profile):
     assert max(samples) >= 2 * X.nbytes
 
 
+def test_a_lone_process_gathers_its_own_profile(profile):
+    assert [(event.place, event.name, event.start) for event in profile.gather().events] == [
+        (f"{event.place} [rank 0]", event.name, event.start) for event in profile.events
+    ]
+
+
 def test_an_activity_decorates_and_an_exception_still_saves(tmp_path):
     @meshrun.activity("fail")
     def fail():
