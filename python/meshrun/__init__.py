@@ -10,6 +10,7 @@ from meshrun._callbacks import callback, register_callback
 from meshrun._checkpoint import Checkpoint, save_checkpoint
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
 from meshrun._cluster import Cluster, default_cluster
+from meshrun._compile import CompileOptions, compile, format_version, load
 from meshrun._coordination import Coordination, CoordinationService
 from meshrun._custom_calls import (
     load_library,
@@ -39,7 +40,7 @@ from meshrun._errors import (
     UnimplementedError,
 )
 from meshrun._events import Cancellation, Event
-from meshrun._executable import CompileOptions, Executable, compile, format_version, load
+from meshrun._executable import Executable
 from meshrun._execution import ExecuteOptions, Execution
 from meshrun._files import command_path, include_directory, library_directory
 from meshrun._pipeline import Fragment, Listing, Origin, Pipeline, Port

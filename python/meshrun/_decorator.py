@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from meshrun._client import Client
-from meshrun._executable import CompileOptions
+from meshrun._compile import CompileOptions
 from meshrun._pipeline import PipelineLike, to_pipeline
 
 if TYPE_CHECKING:

@@ -17,8 +17,9 @@ import numpy as np
 from meshrun import _core, _trees
 from meshrun._array import Array, has_devices
 from meshrun._client import Client, Path, default_client
+from meshrun._compile import CompileOptions, compile
 from meshrun._errors import ArgumentError, FailedPreconditionError, InvalidArgumentError
-from meshrun._executable import CompileOptions, Executable, compile
+from meshrun._executable import Executable
 from meshrun._pipeline import Pipeline
 from meshrun._program import Program
 from meshrun._sharding import jax_device_ids

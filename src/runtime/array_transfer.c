@@ -35,13 +35,7 @@ static void run_transfer(mr_job *job) {
   mr_status status = has_data ? move_data(work) : MR_OK;
   // The buffers go first, so that whoever awaits the event can donate them without a copy.
   destroy_transfer(work);
-  if (has_data) {
-    mr_event_complete(done, status);
-  } else {
-    mr_event_propagate(done, source_ready);
-  }
-  mr_event_release(source_ready);
-  mr_event_release(done);
+  mr_event_finish_after(done, source_ready, status);
 }
 
 static void submit_transfer(void *state, mr_status status) {

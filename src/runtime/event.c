@@ -20,6 +20,17 @@ mr_status mr_event_create(const mr_allocator *allocator, mr_event **out_event) {
   return MR_OK;
 }
 
+void mr_event_finish_after(mr_event *event, mr_event *source, mr_status status) {
+  if (mr_event_has_succeeded(source)) {
+    mr_event_complete(event, status);
+  } else {
+    mr_status_destroy(status);
+    mr_event_propagate(event, source);
+  }
+  mr_event_release(source);
+  mr_event_release(event);
+}
+
 mr_status mr_event_create_ready(const mr_allocator *allocator, mr_status status,
                                 mr_event **out_event) {
   mr_status creation = mr_event_create(allocator, out_event);

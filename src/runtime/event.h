@@ -33,6 +33,9 @@ void mr_event_complete_for(mr_event *event, mr_status status, mr_event *cause);
 // Completes `event` with the error of `failed`, which is ready.
 void mr_event_propagate(mr_event *event, mr_event *failed);
 
+// Completes `event` with `status`, or with the error of `source` if that failed. Takes all three.
+void mr_event_finish_after(mr_event *event, mr_event *source, mr_status status);
+
 // An event that is ready already. Takes `status`.
 mr_status mr_event_create_ready(const mr_allocator *allocator, mr_status status,
                                 mr_event **out_event);

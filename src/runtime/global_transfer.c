@@ -92,13 +92,7 @@ static void run_movement(mr_job *job) {
   bool has_data = mr_event_has_succeeded(source_ready);
   mr_status status = has_data ? move_data(work) : MR_OK;
   destroy_movement(work);
-  if (has_data) {
-    mr_event_complete(done, status);
-  } else {
-    mr_event_propagate(done, source_ready);
-  }
-  mr_event_release(source_ready);
-  mr_event_release(done);
+  mr_event_finish_after(done, source_ready, status);
 }
 
 static mr_queue *queue_of(const movement *work) {
