@@ -10,4 +10,5 @@ extern mr_array_type type;
 extern mr_pipeline_config *config;
 extern mr_status status;
 extern void *data;
-extern int id;
+extern mr_cluster *cluster;
+extern int id, workers;

@@ -60,8 +60,13 @@ def samples(tmp_path_factory):
 def given_names():
     """What the manual's fragments of Python take for granted."""
     weights = np.ones((2, 3), np.float32)
-    names = {"jax": jax, "jnp": jnp, "np": np, "meshrun": meshrun, "x": X, "weights": weights}
-    return names | {"batch": weights, "batches": [X], "train_step": meshrun.jit(jnp.subtract)}
+    return {
+        **{"jax": jax, "jnp": jnp, "np": np, "meshrun": meshrun},
+        **{"x": X, "weights": weights, "batch": weights, "batches": [X]},
+        "initial_weights": lambda: weights,
+        "step": meshrun.jit(lambda weights, batch: (weights - batch, batch.sum())),
+        "train_step": meshrun.jit(jnp.subtract),
+    }
 
 
 def run(command, folder, **options):
