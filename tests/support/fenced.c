@@ -89,11 +89,10 @@ static mr_status execute(mr_arena *arena, const mr_native_program *native, void 
   return status;
 }
 
-mr_status mr_run_fenced(mr_arena *arena, const mr_random_program *program,
+mr_status mr_run_fenced(mr_arena *arena, const mr_random_program *program, const char *passes,
                         const char *dump_directory, const mr_attribute **out_results) {
   mr_module *module = program->module;
-  MR_TRY(mr_canonicalize(module));
-  MR_TRY(mr_lower_for_cpu(module));
+  MR_TRY(mr_run_passes(module, passes));
   MR_TRY_IN(mr_verify_module(module), "after lowering");
   void **buffers = create_buffers(arena, program);
   mr_function *entry = mr_module_entry(module);

@@ -58,6 +58,16 @@ mr_status mr_native_tiles(mr_context *context, mr_native_entry body, void *const
                           char *outer_frame, const char *constants, char *frame, int64_t frame_size,
                           int64_t count);
 
+typedef struct mr_native_pass {
+  mr_native_task function;
+  void *const *buffers;
+} mr_native_pass;
+
+// Does `step_count` steps of `pass_count` passes, up to `depth` passes at a time on each band.
+// `passes` lists those of an even step and then those of an odd one.
+mr_status mr_native_sweep(mr_context *context, const mr_native_pass *passes, int64_t pass_count,
+                          int64_t step_count, int64_t band_count, int64_t depth);
+
 // As memcpy, shared among the context's threads.
 void mr_native_copy(mr_context *context, void *destination, const void *source, int64_t size);
 

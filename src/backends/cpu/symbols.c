@@ -14,7 +14,8 @@
 
 #define RUNTIME_FUNCTIONS(X) \
   X(mr_native_parallel)      \
-  X(mr_native_once_a_thread) X(mr_native_copy) X(mr_native_cancelled) X(mr_native_tiles)
+  X(mr_native_once_a_thread) \
+  X(mr_native_copy) X(mr_native_cancelled) X(mr_native_tiles) X(mr_native_sweep)
 
 // What LLVM calls where the target has no instruction.
 #define MEMORY_FUNCTIONS(X) X(memcpy) X(memmove) X(memset)

@@ -12,6 +12,7 @@
 #include "compiler/codegen/plan/probes.h"
 #include "compiler/codegen/plan/routines.h"
 #include "compiler/codegen/plan/steps.h"
+#include "compiler/codegen/plan/sweeps.h"
 #include "compiler/codegen/plan/tiles.h"
 #include "compiler/passes/rewrite.h"
 
@@ -105,6 +106,7 @@ mr_status mr_codegen(mr_arena *arena, mr_module *module, mr_function *function,
   const mr_op_role *roles = mr_fuse(scratch, module, function);
   mr_plan_steps(&plan, roles);
   mr_plan_memory(&plan, options->result_aliases);
+  mr_plan_sweeps(&plan);
   mr_plan_tile_frames(&plan);
   mr_lay_out_arena(&plan);
 

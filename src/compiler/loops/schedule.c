@@ -176,6 +176,28 @@ static bool suits_sharing_by_key(const mr_nest *nest) {
          (nest->parallel != nest->loops.items[0] || iterations(nest, nest->parallel) < 8);
 }
 
+// What loads wait beyond their instructions, where they run through more than the first cache.
+static double streaming_time(const mr_loops *loops) {
+  enum { CACHED_BYTES = 64 << 10, BYTES_PER_TIME = 16 };
+  double time = 0;
+  for (int i = 0; i < loops->nests.count; i++) {
+    const mr_node_list *nodes = &loops->nests.items[i].nodes;
+    double extents[MR_VARIABLE_LIMIT] = {0};
+    double most_bytes = 0;
+    for (int j = 0; j < nodes->count; j++) {
+      const mr_node *node = nodes->items[j];
+      if (node->kind == MR_NODE_VARIABLE) extents[node->bits] = (double)mr_extent(node);
+      if (node->kind != MR_NODE_LOAD) continue;
+      double bytes = mr_traits(node->type)->size;
+      for (uint64_t rest = node->variables & ~MR_PARAMETER_BIT; rest; rest &= rest - 1)
+        bytes *= extents[__builtin_ctzll(rest)];
+      if (bytes > most_bytes) most_bytes = bytes;
+    }
+    if (most_bytes > CACHED_BYTES) time += most_bytes / BYTES_PER_TIME;
+  }
+  return time;
+}
+
 void mr_schedule_loops(mr_loops *loops, int vector_bytes) {
   mr_graph *graph = loops->graph;
   mr_nest_list pieces = {0};
@@ -204,7 +226,7 @@ void mr_schedule_loops(mr_loops *loops, int vector_bytes) {
                                                       nest->parallel != nest->loops.items[0]);
     if (nest->parallel) most_iterations = mr_max(most_iterations, iterations(nest, nest->parallel));
   }
-  double worthwhile = loops->time / TIME_PER_TASK;
+  double worthwhile = (loops->time + streaming_time(loops)) / TIME_PER_TASK;
   loops->most_tasks = worthwhile < (double)most_iterations ? (int64_t)worthwhile : most_iterations;
   if (loops->most_tasks > 1) return;
   loops->most_tasks = 1;

@@ -12,7 +12,8 @@ typedef struct mr_loops {
   double time;       // In the units of estimate.h.
   double size;       // Of the code, in instructions.
   int64_t most_tasks;
-  bool repeats_work;  // Each task has a fixed cost, so there should be no more than threads.
+  bool repeats_work;    // Each task has a fixed cost, so there should be no more than threads.
+  int64_t banded_size;  // Not zero if tasks take bands of so many items in all: see bands.h.
 } mr_loops;
 
 // How many items of a row of a small tensor share a register: 1, or a vector's worth.

@@ -56,13 +56,17 @@ static mr_value *pack(const mr_builder *outside, mr_value *weights, int depth_ax
   int64_t depth = mr_dimension(weights, depth_axis);
   int64_t columns = mr_dimension(weights, !depth_axis);
   int64_t panel = PANEL_BYTES / mr_traits(weights->type->element)->size;
-  if (columns % panel || mr_type_byte_size(weights->type) <= FIRST_CACHE_BYTES) panel = columns;
+  if (columns < 2 * panel || mr_type_byte_size(weights->type) <= FIRST_CACHE_BYTES) panel = columns;
   bool runs_along_depth = columns < SHORTEST_LANES && depth > columns && (columns & (columns - 1));
   runs_along_depth |= depth_axis == 1 && depth >= SHORTEST_LANES * columns;
   if (panel == columns && runs_along_depth == (depth_axis == 1)) return NULL;
   mr_value *matrix = rebuild_view(outside, weights);
   matrix = mr_build_transpose(outside, matrix, MR_INTEGERS(depth_axis, !depth_axis));
-  matrix = mr_build_reshape(outside, matrix, MR_INTEGERS(depth, columns / panel, panel));
+  int64_t panels = mr_divide_up(columns, panel);
+  mr_value *zero = mr_build_integer(outside, matrix->type->element, MR_NO_INTEGERS, 0);
+  matrix = mr_build_pad(outside, matrix, zero, (int64_t[]){0, 0},
+                        (int64_t[]){0, panels * panel - columns}, NULL);
+  matrix = mr_build_reshape(outside, matrix, MR_INTEGERS(depth, panels, panel));
   matrix = mr_build_transpose(outside, matrix,
                               runs_along_depth ? MR_INTEGERS(1, 2, 0) : MR_INTEGERS(1, 0, 2));
   *out_depth_axis = runs_along_depth ? 2 : 1;
@@ -73,7 +77,8 @@ static mr_value *multiply_by_packed(const mr_builder *builder, const mr_op *dot,
   mr_value *weights = dot->operands[side];
   mr_value *input = dot->operands[!side];
   if (mr_rank(weights) != 2 || mr_element_count(weights) < FEWEST_WEIGHTS ||
-      mr_type_byte_size(weights->type) > MOST_BYTES || mr_rank(input) > 2)
+      mr_type_byte_size(weights->type) > MOST_BYTES || mr_rank(input) > 2 ||
+      mr_element_count(input) == 0)
     return NULL;
   mr_dot_axes axes = mr_op_dot_axes(dot);
   mr_integers contracting[] = {axes.left_contracting, axes.right_contracting};
@@ -88,7 +93,8 @@ static mr_value *multiply_by_packed(const mr_builder *builder, const mr_op *dot,
   axes.left_contracting = contracting[!side];
   axes.right_contracting = MR_INTEGERS(depth_axis);
   mr_value *product = mr_build_dot(builder, input, packed, axes, dot->results[0]->type->element);
-  product = mr_build_reshape(builder, product, MR_INTEGERS(rows, columns));
+  product = mr_build_reshape(builder, product, MR_INTEGERS(rows, mr_element_count(product) / rows));
+  product = mr_build_slice_axis(builder, product, 1, 0, columns);
   product = mr_build_transpose(builder, product, MR_INTEGERS(!side, side));
   return mr_build_reshape(builder, product, mr_shape(dot->results[0]));
 }

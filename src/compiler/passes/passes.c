@@ -80,6 +80,7 @@ static mr_status optimize(mr_module *module) {
   MR_TRY(RUN(mr_hoist_invariants, module));
   MR_TRY(RUN(mr_hoist_projections, module));
   MR_TRY(RUN(mr_batch_steps, module));
+  MR_TRY(RUN(mr_defer_products, module));
   MR_TRY(RUN(mr_rotate_carries, module));
   MR_TRY(RUN(mr_tile_chains, module));
   MR_TRY(RUN(mr_pack_weights, module));
@@ -139,8 +140,10 @@ static const mr_pass passes[] = {
      mr_batch_steps},
     {"narrow-results", "compute only the rows that are used", mr_narrow_results},
     {"multiply-tables", "multiply a table before its rows are gathered", mr_multiply_tables},
+    {"defer-products", "multiply once what a loop only sums", mr_defer_products},
     {"rotate-carries", "do two steps at once where carries change places", mr_rotate_carries},
     {"tile-chains", "run chains of ops on large tensors one tile at a time", mr_tile_chains},
+    {"tile-all-chains", "the same wherever it is possible, for tests", mr_tile_all_chains},
     {"pack-weights", "copy a loop's weights into the order that reads best", mr_pack_weights},
     {"split-concatenations", "join hundreds of short pieces in groups", mr_split_concatenations},
     {"split-scatters", "sum many small updates in several tables", mr_split_scatters},

@@ -37,21 +37,19 @@ static int64_t choose_tile_units(int64_t units, int64_t ideal) {
   return ideal > 2 * VECTOR_UNITS ? mr_round_up(ideal, VECTOR_UNITS) : ideal;
 }
 
-static tiler plan_tiles(mr_arena *arena, mr_op *seed, int axis) {
-  tiler t = {arena, mr_find_chain(arena, seed, axis)};
-  const mr_chain *chain = &t.chain;
+static void plan_cached_tiles(tiler *t, const mr_op *seed, int axis) {
+  const mr_chain *chain = &t->chain;
   double tiles = chain->largest_bytes / TILE_BYTES;
   double repeated = REPEAT_COST * chain->repeated_bytes;
   if (tiles * repeated > chain->saved_bytes / 2) tiles = chain->saved_bytes / 2 / (repeated + 1);
-  if (tiles < FEWEST_TILES || chain->saved_bytes < SMALLEST_SEED_BYTES) return t;
-  t.tile_units = choose_tile_units(chain->units, mr_divide_up(chain->units, (int64_t)tiles));
-  int64_t count = chain->units / t.tile_units;
+  if (tiles < FEWEST_TILES || chain->saved_bytes < SMALLEST_SEED_BYTES) return;
+  t->tile_units = choose_tile_units(chain->units, mr_divide_up(chain->units, (int64_t)tiles));
+  int64_t count = chain->units / t->tile_units;
   mr_integers shape = mr_shape(seed->results[0]);
   int64_t run = mr_integers_product((mr_integers){shape.items + axis, shape.count - axis}) / count;
   int64_t run_bytes = run * mr_traits(seed->results[0]->type->element)->size;
   if (count >= 2 && run_bytes >= SHORTEST_RUN_BYTES)
-    t.gain = chain->saved_bytes - (double)count * repeated;
-  return t;
+    t->gain = chain->saved_bytes - (double)count * repeated;
 }
 
 // Whether the value costs less to compute again than to store, as a mask made of iotas does.
@@ -149,7 +147,7 @@ static mr_value *finish_output(const tiler *t, const mr_builder *builder, const 
   return mr_build_reduce(builder, mr_partial_combiner(op), partials, initial, MR_INTEGERS(0));
 }
 
-static mr_op *build_loop(const tiler *t, const mr_builder *builder, output_list *outputs) {
+static void build_loop(const tiler *t, const mr_builder *builder, output_list *outputs) {
   mr_value **carries = MR_NEW_ARRAY(t->arena, mr_value *, outputs->count);
   for (int i = 0; i < outputs->count; i++) carries[i] = outputs->items[i].collected;
   mr_builder body;
@@ -167,7 +165,6 @@ static mr_op *build_loop(const tiler *t, const mr_builder *builder, output_list 
   int64_t tail = t->chain.units % t->tile_units;
   if (tail)
     build_tile(t, builder, mr_build_integer(builder, MR_I64, MR_NO_INTEGERS, steps), tail, outputs);
-  return loop;
 }
 
 // Puts a loop in the chain's place. Returns the first op of that stretch of the block.
@@ -195,12 +192,18 @@ static mr_op *replace_chain(const tiler *t, mr_module *module, const mr_op *seed
   return before ? before->next : builder.block->first;
 }
 
-static bool is_seed(const mr_op *op) {
+// Which chains to tile, and how finely.
+typedef struct policy {
+  int64_t smallest_seed_bytes;
+  void (*plan)(tiler *t, const mr_op *seed, int axis);
+} policy;
+
+static bool is_seed(const policy *rules, const mr_op *op) {
   bool computes = op->opcode == MR_OP_DOT_GENERAL || op->opcode == MR_OP_CONVOLUTION ||
                   op->opcode == MR_OP_GATHER || mr_op_is_elementwise(op);
   return computes && mr_op_is_plain(op) && mr_rank(op->results[0]) < MR_MAX_RANK &&
-         mr_type_byte_size(op->results[0]->type) >= SMALLEST_SEED_BYTES && op->results[0]->uses &&
-         !is_formula(op->results[0], 0);
+         mr_type_byte_size(op->results[0]->type) >= rules->smallest_seed_bytes &&
+         op->results[0]->uses && !is_formula(op->results[0], 0);
 }
 
 // Members that are no larger than a seed would only lead to the same chain again.
@@ -214,12 +217,14 @@ static void mark_tried(mr_arena *arena, mr_map *tried, const mr_chain *chain, co
 }
 
 // Returns the op from which to go on.
-static mr_op *try_seed(mr_module *module, mr_arena *arena, mr_map *tried, mr_op *seed) {
+static mr_op *try_seed(mr_module *module, const policy *rules, mr_arena *arena, mr_map *tried,
+                       mr_op *seed) {
   mr_arena *scratch = mr_arena_create_child(arena);
   tiler best = {0};
   mr_map_put(arena, tried, seed, seed);
   for (int axis = 0; axis < mr_rank(seed->results[0]); axis++) {
-    tiler t = plan_tiles(scratch, seed, axis);
+    tiler t = {scratch, mr_find_chain(scratch, seed, axis)};
+    rules->plan(&t, seed, axis);
     if (axis == 0) mark_tried(arena, tried, &t.chain, seed);
     if (t.gain > 1.1 * best.gain) best = t;
   }
@@ -228,21 +233,38 @@ static mr_op *try_seed(mr_module *module, mr_arena *arena, mr_map *tried, mr_op 
   return next;
 }
 
-static void tile_block(mr_module *module, mr_block *block) {
+static void tile_block(mr_module *module, const policy *rules, mr_block *block) {
   mr_arena *arena = mr_arena_create_child(module->arena);
   mr_map tried = {0};
   for (mr_op *op = block->first; op;)
-    op = is_seed(op) && !mr_map_get(&tried, op) ? try_seed(module, arena, &tried, op) : op->next;
+    op = is_seed(rules, op) && !mr_map_get(&tried, op) ? try_seed(module, rules, arena, &tried, op)
+                                                       : op->next;
   mr_arena_destroy(arena);
   // A tile may itself be large enough to tile along another axis.
   MR_FOR_EACH_OP (op, block) {
     for (int i = 0; mr_op_is_control_flow(op) && i < op->region_count; i++)
-      tile_block(module, op->regions[i]);
+      tile_block(module, rules, op->regions[i]);
   }
 }
 
-mr_status mr_tile_chains(mr_module *module) {
+static mr_status tile_module(mr_module *module, const policy *rules) {
   for (int i = 0; i < module->functions.count; i++)
-    tile_block(module, module->functions.items[i]->body);
+    tile_block(module, rules, module->functions.items[i]->body);
   return MR_OK;
+}
+
+mr_status mr_tile_chains(mr_module *module) {
+  return tile_module(module, &(policy){SMALLEST_SEED_BYTES, plan_cached_tiles});
+}
+
+static void plan_any_tiles(tiler *t, const mr_op *seed, int axis) {
+  t->tile_units = mr_max(t->chain.units / 3, 1);
+  bool has_output = false;
+  for (int i = 0; i < t->chain.links.count; i++) has_output |= t->chain.links.items[i]->is_output;
+  if (has_output && t->chain.units > 1 && mr_dimension(seed->results[0], axis) > 4)
+    t->gain = t->chain.links.count;
+}
+
+mr_status mr_tile_all_chains(mr_module *module) {
+  return tile_module(module, &(policy){64, plan_any_tiles});
 }

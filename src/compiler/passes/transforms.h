@@ -37,8 +37,10 @@ mr_status mr_lower_empty(mr_module *module);
 mr_status mr_narrow_results(mr_module *module);
 mr_status mr_multiply_tables(mr_module *module);
 mr_status mr_tile_chains(mr_module *module);
+mr_status mr_tile_all_chains(mr_module *module);  // In tile_chains.c.
 mr_status mr_pack_weights(mr_module *module);
 mr_status mr_rotate_carries(mr_module *module);
+mr_status mr_defer_products(mr_module *module);
 mr_status mr_batch_steps(mr_module *module);
 mr_status mr_split_scatters(mr_module *module);
 mr_status mr_split_concatenations(mr_module *module);

@@ -83,7 +83,7 @@ def test_a_table_is_multiplied_before_its_rows_are_gathered(run, edge_width):
     assert f"9x70x{width}" not in plan
 
 
-@pytest.mark.parametrize("shape", [(128, 192), (200, 16), (40, 300), (300, 10)])
+@pytest.mark.parametrize("shape", [(128, 192), (200, 16), (70, 300), (300, 10)])
 @pytest.mark.parametrize(("batch", "dtype"), [((), np.float32), ((3,), np.float32), ((), np.int32)])
 def test_a_loop_multiplies_by_packed_weights(run, shape, batch, dtype):
     def iterate(x, weights):
@@ -129,3 +129,19 @@ def test_rows_of_large_tables_are_gathered_and_summed(run, edges):
 
     ends = (numbers(*edges, limit=limit, dtype=np.int32) for limit in (9000, 9100))
     run(spread, numbers(9000, 40), *ends)
+
+
+@pytest.mark.parametrize("batch", [(), (4,)])
+def test_products_that_a_loop_only_sums_are_one_product(run, batch):
+    def accumulate(first, second, inputs):
+        def step(carries, x):
+            state, first, second = carries
+            state = (state + x[..., :40] + 1) % 4
+            product = jnp.tensordot(x, state, axes)
+            return (state, first + product, second + jnp.tensordot(x + 1, state, axes).T), None
+
+        return lax.scan(step, (jnp.ones((*batch, 40)), first, second), inputs, reverse=True)[0]
+
+    axes = (0, 0) if batch else 0
+    plan = run(accumulate, numbers(48, 40), numbers(40, 48), numbers(9, *batch, 48))
+    assert not re.search("48x40|40x48", plan[plan.index("{\n") : plan.rindex("}\n")])

@@ -1,5 +1,6 @@
 #include "compiler/codegen/fusion/reduction.h"
 
+#include "compiler/scalar/real.h"
 #include "ir/builder.h"
 
 enum { LONGEST_UNROLLED = 4 };
@@ -10,6 +11,8 @@ typedef struct reduction {
   mr_node *const *index;  // Of the result.
   int count;              // Of accumulators, which are scalars and so may have two nodes each.
   mr_scalar *initial;
+  // A maximum of floats is kept as the minimum of their negatives, which takes fewer instructions.
+  bool is_negated;
 } reduction;
 
 static bool is_contraction(const mr_op *op) {
@@ -27,9 +30,21 @@ static mr_element_type accumulator_type(const mr_op *op, int result) {
   return may_widen && mr_is_float(type) ? mr_working_type(type) : type;
 }
 
+static mr_scalar negate_if_needed(const reduction *r, mr_scalar scalar) {
+  if (r->is_negated)
+    scalar.parts[0] = mr_node_unary(r->expander->graph, MR_NODE_NEGATE, scalar.parts[0]);
+  return scalar;
+}
+
 static void combine(const reduction *r, const mr_scalar *left, const mr_scalar *right,
                     mr_scalar *out) {
   mr_graph *graph = r->expander->graph;
+  if (r->is_negated) {
+    mr_term least = mr_real_apply(MR_OP_MINIMUM, left->type, (mr_term){graph, left->parts[0]},
+                                  (mr_term){graph, right->parts[0]});
+    *out = (mr_scalar){left->type, {least.node}};
+    return;
+  }
   if (is_contraction(r->op)) {
     mr_scalar one = {MR_BOOL, {mr_node_bool(graph, true)}};
     mr_scalar sum = *left;
@@ -112,7 +127,7 @@ static void step_with_region(const reduction *r, mr_node *position, mr_scalar *a
   mr_scalar *elements = MR_NEW_ARRAY(graph->arena, mr_scalar, r->count);
   for (int i = 0; i < r->count; i++) {
     mr_scalar element = mr_element(r->expander, r->op->operands[i], source);
-    elements[i] = mr_scalar_convert(graph, element, r->initial[i].type);
+    elements[i] = negate_if_needed(r, mr_scalar_convert(graph, element, r->initial[i].type));
   }
   combine(r, accumulators, elements, elements);
   // As in XLA, padding and holes are skipped.
@@ -257,11 +272,13 @@ void mr_expand_reduction(mr_expander *expander, const mr_op *op, mr_node *const 
   mr_graph *graph = expander->graph;
   reduction r = {expander, op, index, op->result_count,
                  MR_NEW_ARRAY(graph->arena, mr_scalar, op->result_count)};
+  r.is_negated = !is_contraction(op) && mr_match_combiner(op->regions[0]) == MR_OP_MAXIMUM &&
+                 mr_is_float(op->results[0]->type->element);
   for (int i = 0; i < r.count; i++) {
     mr_scalar zero = {MR_BOOL, {mr_node_bool(graph, false)}};
     mr_scalar initial =
         is_contraction(op) ? zero : mr_element(expander, op->operands[r.count + i], NULL);
-    r.initial[i] = mr_scalar_convert(graph, initial, accumulator_type(op, i));
+    r.initial[i] = negate_if_needed(&r, mr_scalar_convert(graph, initial, accumulator_type(op, i)));
     out_results[i] = r.initial[i];
   }
   int64_t length = mr_reduction_length(op);
@@ -269,6 +286,7 @@ void mr_expand_reduction(mr_expander *expander, const mr_op *op, mr_node *const 
   for (int64_t i = 0; results == out_results && i < length; i++)
     step(&r, mr_index_constant(graph, i), out_results);
   for (int i = 0; i < r.count; i++) {
-    out_results[i] = mr_scalar_convert(graph, results[i], op->results[i]->type->element);
+    out_results[i] =
+        mr_scalar_convert(graph, negate_if_needed(&r, results[i]), op->results[i]->type->element);
   }
 }

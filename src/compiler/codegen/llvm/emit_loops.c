@@ -4,6 +4,7 @@
 #include "compiler/codegen/llvm/emit_node.h"
 #include "compiler/codegen/llvm/emit_reduce.h"
 #include "compiler/codegen/llvm/prefetch.h"
+#include "compiler/loops/bands.h"
 #include "compiler/loops/estimate.h"
 
 typedef struct pending_store {
@@ -357,6 +358,56 @@ static void emit_level(const nest_emitter *n, int level) {
   }
 }
 
+// How many of the outermost loop's `steps` steps begin before band `task` does.
+static LLVMValueRef band_bound(const nest_emitter *n, LLVMValueRef task, int64_t steps, int step) {
+  const mr_llvm_function *function = n->emitter->function;
+  LLVMBuilderRef builder = function->builder;
+  mr_band_walk walk = mr_walk_of(n->emitter->nest);
+  int64_t stride = walk.stride * step;
+  LLVMValueRef start = share_bound(n, task, n->emitter->loops->banded_size, 1);
+  LLVMValueRef ahead =
+      mr_llvm.BuildAdd(builder, start, mr_llvm_index(function, stride - 1 - walk.first), "");
+  ahead = mr_llvm_intrinsic(function, "llvm.smax", 2,
+                            (LLVMValueRef[]){ahead, mr_llvm_index(function, 0)});
+  LLVMValueRef count =
+      mr_llvm.BuildBinOp(builder, LLVMUDiv, ahead, mr_llvm_index(function, stride), "");
+  return mr_llvm_intrinsic(function, "llvm.smin", 2,
+                           (LLVMValueRef[]){count, mr_llvm_index(function, steps)});
+}
+
+// The nest's iterations that begin in the task's band. See loops/bands.h.
+static void emit_band(const nest_emitter *n) {
+  mr_emitter *emitter = n->emitter;
+  const mr_llvm_function *function = emitter->function;
+  LLVMBuilderRef builder = function->builder;
+  const mr_node *outermost = emitter->nest->parallel;
+  int64_t extent = outermost ? mr_extent(outermost) : 0;
+  int step =
+      outermost && outermost == emitter->nest->vector.variable ? emitter->nest->vector.lanes : 1;
+  LLVMValueRef tasks[] = {n->share.task,
+                          mr_llvm.BuildAdd(builder, n->share.task, mr_llvm_index(function, 1), "")};
+  LLVMValueRef whole[2];
+  LLVMValueRef rest[2];  // Counts what is left over, or a nest without loops, as one more step.
+  for (int i = 0; i < 2; i++) {
+    LLVMValueRef steps = band_bound(n, tasks[i], extent / step, step);
+    whole[i] = mr_llvm.BuildNSWMul(builder, steps, mr_llvm_index(function, step), "");
+    rest[i] = mr_llvm.BuildICmp(builder, LLVMIntNE, steps,
+                                band_bound(n, tasks[i], extent / step + 1, step), "");
+  }
+  if (outermost) emit_loop(n, 0, whole[0], whole[1], step);
+  if (outermost && extent % step == 0) return;
+  int outer_scope = 0;
+  LLVMBasicBlockRef after =
+      begin_if_equal(emitter, mr_llvm.BuildBinOp(builder, LLVMXor, rest[0], rest[1], ""),
+                     mr_llvm_constant(function, MR_BOOL, true), &outer_scope);
+  if (outermost) {
+    emit_iteration(n, 0, (mr_index_value){.offset = extent / step * step}, (int)(extent % step));
+  } else {
+    emit_body(emitter);
+  }
+  end_if(emitter, after, outer_scope);
+}
+
 static mr_emitter *create_emitter(mr_arena *scratch, mr_llvm_function *function,
                                   const mr_loops *loops, mr_view *views) {
   mr_emitter *emitter = MR_NEW(scratch, mr_emitter);
@@ -377,6 +428,10 @@ void mr_emit_loops(mr_arena *scratch, mr_llvm_function *function, const mr_loops
     emitter->nest = &loops->nests.items[i];
     nest_emitter n = {emitter, share};
     mr_nest_roots(scratch, emitter->nest, &n.roots);
+    if (loops->banded_size) {
+      emit_band(&n);
+      continue;
+    }
     if (emitter->nest->is_shared_by_key) n.unchecked_key = emitter->nest->writes.items[0].key;
     if (!share.task || emitter->nest->parallel || n.unchecked_key) {
       emit_level(&n, 0);

@@ -9,6 +9,7 @@
 
 enum {
   CALL_WORDS = sizeof(mr_kernel_call) / sizeof(void *),
+  PASS_WORDS = sizeof(mr_native_pass) / sizeof(void *),
   LARGEST_SERIAL_COPY = 1 << 17,
   LARGEST_UNFENCED_SIZE = 100,
 };
@@ -201,14 +202,31 @@ static void bring_home(const mr_frame *frame, mr_buffer *carry) {
   mr_llvm_continue_in(frame->function, after);
 }
 
-static void emit_while(mr_frame *frame, const mr_step *step) {
-  mr_llvm_function *function = frame->function;
-  const mr_op *op = step->op;
-  const mr_swap *swaps_end = step->swaps.items + step->swaps.count;
-  for (const mr_swap *swap = step->swaps.items; swap < swaps_end; swap++) {
+static void start_swaps(const mr_frame *frame, const mr_step *loop) {
+  for (const mr_swap *swap = loop->swaps.items; swap < loop->swaps.items + loop->swaps.count;
+       swap++) {
     set_address(frame, swap->current, address_of_buffer(frame, swap->current->parent));
     set_address(frame, swap->next, address_of_buffer(frame, swap->next->parent));
   }
+}
+
+static void do_swaps(const mr_frame *frame, const mr_step *loop) {
+  for (const mr_swap *swap = loop->swaps.items; swap < loop->swaps.items + loop->swaps.count;
+       swap++) {
+    LLVMValueRef current = address_of_buffer(frame, swap->current);
+    set_address(frame, swap->current, address_of_buffer(frame, swap->next));
+    set_address(frame, swap->next, current);
+  }
+}
+
+static void finish_swaps(const mr_frame *frame, const mr_step *loop) {
+  for (int i = 0; i < loop->swaps.count; i++) bring_home(frame, loop->swaps.items[i].current);
+}
+
+static void emit_while(mr_frame *frame, const mr_step *step) {
+  mr_llvm_function *function = frame->function;
+  const mr_op *op = step->op;
+  start_swaps(frame, step);
   LLVMValueRef flag_address = mr_load_pointer(function, frame->context, 0);
   mr_llvm_values carried = pack(frame, op, op->operands);
   LLVMBasicBlockRef before = mr_llvm.GetInsertBlock(function->builder);
@@ -230,19 +248,58 @@ static void emit_while(mr_frame *frame, const mr_step *step) {
   poll_cancellation(frame, step, flag_address);
   unpack(frame, op->result_count, op->regions[1]->arguments.items, carried.items);
   mr_llvm_values next = emit_region(frame, step, 1);
-  for (const mr_swap *swap = step->swaps.items; swap < swaps_end; swap++) {
-    LLVMValueRef current = address_of_buffer(frame, swap->current);
-    set_address(frame, swap->current, address_of_buffer(frame, swap->next));
-    set_address(frame, swap->next, current);
-  }
+  do_swaps(frame, step);
   for (int i = 0; i < carried.count; i++)
     mr_llvm_add_incoming(function, carried.items[i], next.items[i]);
   mr_llvm.BuildBr(function->builder, header);
 
   mr_llvm_continue_in(function, exit);
-  for (const mr_swap *swap = step->swaps.items; swap < swaps_end; swap++)
-    bring_home(frame, swap->current);
+  finish_swaps(frame, step);
   unpack(frame, op->result_count, op->results, carried.items);
+}
+
+// The stack holds an mr_native_pass for each pass of an even and an odd step, then their buffers.
+static int sweep_words(const mr_step *loop, int *out_pass_count) {
+  int words = 0;
+  *out_pass_count = 0;
+  for (int i = 0; i < loop->sequences[1].steps.count; i++) {
+    const mr_step *pass = loop->sequences[1].steps.items[i];
+    if (!pass->routine) continue;
+    words += 2 * (PASS_WORDS + pass->fused->buffers.count);
+    ++*out_pass_count;
+  }
+  return words;
+}
+
+static void emit_sweep(const mr_frame *frame, const mr_step *loop) {
+  const mr_llvm_function *function = frame->function;
+  int pass_count = 0;
+  int list_word = sweep_words(loop, &pass_count);
+  start_swaps(frame, loop);
+  for (int parity = 0, word = 0; parity < 2; parity++) {
+    for (int i = 0; i < loop->sequences[1].steps.count; i++) {
+      const mr_step *pass = loop->sequences[1].steps.items[i];
+      if (!pass->routine) continue;
+      const mr_value_list *buffers = &pass->fused->buffers;
+      list_word -= buffers->count;
+      mr_store_pointer(function, frame->stack, word++, declare_routine(function, pass->routine));
+      mr_store_pointer(function, frame->stack, word++,
+                       list_addresses(frame, list_word, buffers->count, buffers->items));
+    }
+    do_swaps(frame, loop);
+  }
+  int64_t step_count = mr_trip_count(loop->op);
+  LLVMValueRef arguments[] = {frame->context,
+                              frame->stack,
+                              mr_llvm_index(function, pass_count),
+                              mr_llvm_index(function, step_count),
+                              mr_llvm_index(function, loop->band_count),
+                              mr_llvm_index(function, loop->sweep_depth)};
+  set_site(frame, loop);
+  LLVMValueRef run = mr_llvm_declare(function, "mr_native_sweep", "pppllll");
+  return_if_error(frame, mr_llvm_call(function, run, arguments));
+  if (step_count % 2) do_swaps(frame, loop);
+  finish_swaps(frame, loop);
 }
 
 static void emit_tile_loop(const mr_frame *frame, const mr_step *step) {
@@ -320,6 +377,8 @@ static void emit_steps(mr_frame *frame, const mr_sequence *sequence) {
       case MR_STEP_WHILE:
         if (step->frame) {
           emit_tile_loop(frame, step);
+        } else if (step->band_count) {
+          emit_sweep(frame, step);
         } else {
           emit_while(frame, step);
         }
@@ -346,6 +405,8 @@ static int stack_words(const mr_sequence *sequence) {
     int words = step->routine ? step->fused->buffers.count : 0;
     if (step->kind == MR_STEP_CALL)
       words += CALL_WORDS + step->op->operand_count + step->op->result_count;
+    int pass_count = 0;
+    if (step->band_count) words = sweep_words(step, &pass_count);
     most = mr_max(most, words);
     for (int j = 0; j < step->sequence_count; j++)
       most = mr_max(most, stack_words(&step->sequences[j]));

@@ -92,7 +92,9 @@ typedef struct mr_step {
   int sequence_count;
   mr_copy_list first_copies;  // For what the step overwrites and others still need.
   MR_LIST(mr_swap) swaps;
-  mr_buffer *frame;  // Of a loop over tiles, whose body is `routine`. Each thread has a copy.
+  mr_buffer *frame;    // Of a loop over tiles, whose body is `routine`. Each thread has a copy.
+  int64_t band_count;  // Not zero for a loop that sweeps: see sweeps.h.
+  int64_t sweep_depth;
   mr_sequence *owner;
   int site;
   int probe;                  // Its number among the steps that a profile times, or 0.

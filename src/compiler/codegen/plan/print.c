@@ -26,6 +26,9 @@ static void print_sequence(mr_writer *writer, const mr_sequence *sequence) {
     if (step->routine) mr_write_format(writer, "@%s", step->routine->name);
     if (step->kind == MR_STEP_VIEW) mr_write_text(writer, "as a view");
     if (step->swaps.count) mr_write_format(writer, "with %d swaps", step->swaps.count);
+    if (step->band_count)
+      mr_write_format(writer, " in %" PRId64 " bands, %" PRId64 " deep,", step->band_count,
+                      step->sweep_depth);
     print_values(writer, "makes", mr_step_results(writer->arena, step));
     print_values(writer, "from", mr_step_reads(writer->arena, step));
     mr_write_text(writer, "\n");

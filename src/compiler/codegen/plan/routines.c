@@ -7,7 +7,7 @@ enum { LARGEST_ROUTINE = 2500, CALL_SIZE = 6 };
 static double sequence_size(const mr_sequence *sequence);
 
 static double step_size(const mr_step *step) {
-  if (step->kind == MR_STEP_SEGMENT || step->frame) return CALL_SIZE;
+  if (step->kind == MR_STEP_SEGMENT || step->frame || step->band_count) return CALL_SIZE;
   if (step->kind == MR_STEP_LOOPS && !step->routine) return step->fused->loops.size;
   double size =
       CALL_SIZE + 2.0 * (step->op->operand_count + (step->fused ? step->fused->buffers.count : 0));
