@@ -20,7 +20,8 @@ def count_product_flops(program: core.Jaxpr) -> int:
     for equation in program.eqns:
         flops += sum(map(count_product_flops, core.jaxprs_in_params(equation.params)))
         if equation.primitive.name == "dot_general":
-            left, result = (side[0].aval for side in (equation.invars, equation.outvars))
+            left: Any = equation.invars[0].aval
+            result: Any = equation.outvars[0].aval
             (contracting, _), _ = equation.params["dimension_numbers"]
             flops += 2 * result.size * math.prod(left.shape[axis] for axis in contracting)
     return flops

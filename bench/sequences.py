@@ -58,7 +58,10 @@ def convolve(width: int, dtype: str, *shape: int) -> Operation:
         lambda x: scipy.signal.convolve(x, window, "same"),
         lambda x: scipy.signal.oaconvolve(x, window, "same"),
     ]
-    in_jax = partial(jax.scipy.signal.convolve, in2=window, mode="same")
+
+    def in_jax(x: jax.Array) -> jax.Array:
+        return jax.scipy.signal.convolve(x, jnp.asarray(window), "same")
+
     return Operation(f"filter{width}", dtype, shape, in_jax, peers)
 
 

@@ -8,12 +8,16 @@ enum { SKINNY_SLAB_DEPTH = 4096, SKINNY_COLUMNS = 4096, MOST_SUMS = 32 << 10 };
 _Static_assert(sizeof(double) * MR_MOST_STREAMED_ROWS * SKINNY_SLAB_DEPTH <= MR_HALF_SCRATCH,
                "a slab of A fits in the scratch");
 
+static bool has_dense_depth(const mr_contraction *shape) {
+  return shape->a_depth.count == 1 && shape->a_depth.strides[0] == 1;
+}
+
 // A slab of the few rows of A as a dense matrix: where it lies, or else copied to `spare`.
 static const void *dense_rows(const mr_product_plan *plan, const char *a, int64_t first,
                               int64_t depth, char *spare) {
   const mr_contraction *shape = plan->product->shape;
   int64_t size = plan->product->routines->element_size;
-  bool is_dense = shape->a_depth.count == 1 && shape->a_depth.strides[0] == 1;
+  bool is_dense = has_dense_depth(shape);
   if (is_dense && plan->m == 1) return a + first * size;
   for (int64_t i = 0; i < plan->m; i++) {
     const char *row = a + mr_axes_offset(&shape->a_rows, i) * size;
@@ -114,14 +118,20 @@ static bool divide_work(mr_product_plan *plan) {
   return shares_slabs;
 }
 
+// Beyond the fewest rows, only long lines of B repay the copying of A and the sums in memory.
+static int64_t count_streamed_rows(const mr_product_plan *plan) {
+  enum { LEAST_SIDE = 256 };
+  const mr_contraction *shape = plan->product->shape;
+  if (!mr_is_b_cold(plan) || !has_dense_depth(shape) || mr_min(plan->n, plan->k) < LEAST_SIDE)
+    return mr_can_read_b_in_place(plan) ? 2 : MR_SKINNY_ROWS;
+  // Inner products also load A a vector at a time, so they fall behind the tiles sooner.
+  return plan->product->routines->streamed_rows / (shape->b_depth_stride == 1 ? 2 : 1);
+}
+
 static bool is_skinny(const mr_product_plan *plan) {
   const mr_contraction *shape = plan->product->shape;
-  if (shape->b_column_stride != 1 && shape->b_depth_stride != 1) return false;
-  // Inner products also load A a vector at a time, so they fall behind the tiles sooner.
-  int64_t most_rows = plan->product->routines->streamed_rows / (shape->b_depth_stride == 1 ? 2 : 1);
-  if (mr_is_b_cold(plan)) return plan->m <= most_rows;
-  // From three rows on, tiles are faster in the cache, provided that B need not be packed for them.
-  return plan->m <= (mr_can_read_b_in_place(plan) ? 2 : MR_SKINNY_ROWS);
+  return (shape->b_column_stride == 1 || shape->b_depth_stride == 1) &&
+         plan->m <= count_streamed_rows(plan);
 }
 
 bool mr_run_skinny_product(mr_product_plan *plan) {

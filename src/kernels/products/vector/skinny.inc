@@ -3,9 +3,10 @@
 // through their own range of lines, as memory delivers long runs fastest.
 
 enum {
-  ROW_STREAMS = MR_VECTOR_REGISTERS / 4,
-  RUN_VECTORS = 2,  // That each of those takes at a time.
-  COLUMN_STREAMS = 4,
+  STREAMS = 4,
+  MOST_STREAMS =
+      MR_VECTOR_REGISTERS / 4,  // Of rows of B, where several rows of sums must be moved.
+  RUN_VECTORS = 2,              // That a stream of rows takes at a time.
   SHARING_ROWS = MR_VECTOR_REGISTERS / 8,  // Of A, that meet the columns together.
   PREFETCH_DISTANCE = 512,
 };
@@ -64,64 +65,84 @@ MR_ALWAYS_INLINE void add_scaled_run(int streams, int vectors, vector run[][RUN_
   }
 }
 
-// The columns from `first` on, a vector at a time and for any type.
-static __attribute__((noinline)) void add_scaled_ends(mr_element_type type, int streams,
-                                                      const line_streams *lines,
-                                                      const skinny_rows *rows, int64_t first) {
-  for (int s = 0; s < streams; s++) {
-    for (int64_t j = first; j < lines->length; j += LANES) {
-      const char *source = stream_at(type, *lines, s, j);
-      int64_t left = lines->length - j;
-      vector b = left < LANES ? load_first_widened(type, source, left) : load_widened(type, source);
-      for (int64_t i = 0; i < rows->count; i++) {
-        real *sums = rows->sums + i * rows->sums_stride + j;
-        vector factor = mr_splat(rows->a[i * rows->a_stride + s * lines->spacing]);
-        mr_vector_store(sums, mr_fma(factor, b, mr_vector_load(sums)));
-      }
-    }
-  }
+MR_ALWAYS_INLINE vector load_up_to(mr_element_type type, const char *address, int64_t count) {
+  return count < LANES ? load_first_widened(type, address, count) : load_widened(type, address);
 }
 
-// Takes the runs of one row of B from each stream.
-MR_ALWAYS_INLINE void add_scaled_rows(mr_element_type type, line_streams lines, skinny_rows rows) {
-  real factors[MR_MOST_STREAMED_ROWS * ROW_STREAMS];
+// Takes one row of B from each stream.
+MR_ALWAYS_INLINE void add_scaled_rows(mr_element_type type, int streams, line_streams lines,
+                                      skinny_rows rows) {
+  real factors[MR_MOST_STREAMED_ROWS * MOST_STREAMS];
   for (int64_t i = 0; i < rows.count; i++) {
-    MR_UNROLL for (int s = 0; s < ROW_STREAMS; s++) {
-      factors[i * ROW_STREAMS + s] = rows.a[i * rows.a_stride + s * lines.spacing];
+    MR_UNROLL for (int s = 0; s < streams; s++) {
+      factors[i * streams + s] = rows.a[i * rows.a_stride + s * lines.spacing];
     }
   }
-  for (int64_t j = 0; j + RUN_VECTORS * LANES <= lines.length; j += RUN_VECTORS * LANES) {
-    prefetch_streams(type, ROW_STREAMS, lines, j, RUN_VECTORS * LANES);
-    vector run[ROW_STREAMS][RUN_VECTORS];
-    MR_UNROLL for (int s = 0; s < ROW_STREAMS; s++) {
+  vector run[MOST_STREAMS][RUN_VECTORS];
+  int64_t j = 0;
+  for (; j + RUN_VECTORS * LANES <= lines.length; j += RUN_VECTORS * LANES) {
+    prefetch_streams(type, streams, lines, j, RUN_VECTORS * LANES);
+    MR_UNROLL for (int s = 0; s < streams; s++) {
       MR_UNROLL for (int v = 0; v < RUN_VECTORS; v++) {
         run[s][v] = load_widened(type, stream_at(type, lines, s, j + v * LANES));
       }
     }
-    add_scaled_run(ROW_STREAMS, RUN_VECTORS, run, factors, rows, j);
+    add_scaled_run(streams, RUN_VECTORS, run, factors, rows, j);
+  }
+  for (; j < lines.length; j += LANES) {
+    MR_UNROLL for (int s = 0; s < streams; s++) {
+      run[s][0] = load_up_to(type, stream_at(type, lines, s, j), lines.length - j);
+    }
+    add_scaled_run(streams, 1, run, factors, rows, j);
   }
 }
 
-MR_ALWAYS_INLINE void stream_rows(mr_element_type type, mr_panel_source b, skinny_rows rows) {
-  line_streams lines = {b.data, b.columns, b.depth_stride * stored_size(type),
-                        b.depth / ROW_STREAMS};
-  int64_t end = b.columns - b.columns % (RUN_VECTORS * LANES);
-  for (int64_t line = 0; line < lines.spacing; line++, rows.a++, lines.first += lines.line_bytes) {
-    if (rows.count == 1) {
-      add_scaled_rows(type, lines, (skinny_rows){rows.a, 0, rows.sums, 0, 1});
-    } else {
-      add_scaled_rows(type, lines, rows);
+// Takes the rows of B that the streams leave over.
+static void add_last_rows(const mr_panel_source *b, int64_t first, skinny_rows rows) {
+  int64_t size = stored_size(b->type);
+  for (int64_t k = first; k < b->depth; k++) {
+    const char *row = (const char *)b->data + k * b->depth_stride * size;
+    for (int64_t j = 0; j < b->columns; j += LANES) {
+      vector part = load_up_to(b->type, row + j * size, b->columns - j);
+      for (int64_t i = 0; i < rows.count; i++) {
+        real *sums = rows.sums + i * rows.sums_stride + j;
+        vector factor = mr_splat(rows.a[i * rows.a_stride + k]);
+        mr_vector_store(sums, mr_fma(factor, part, mr_vector_load(sums)));
+      }
     }
-    if (end == b.columns) continue;
-    line_streams lines_now = lines;
-    skinny_rows rows_now = rows;
-    add_scaled_ends(type, ROW_STREAMS, &lines_now, &rows_now, end);
   }
-  line_streams last_lines = {lines.first + (ROW_STREAMS - 1) * lines.spacing * lines.line_bytes,
-                             lines.length, lines.line_bytes, 1};
-  skinny_rows last_rows = rows;
-  last_rows.a += (ROW_STREAMS - 1) * lines.spacing;
-  add_scaled_ends(type, (int)(b.depth % ROW_STREAMS), &last_lines, &last_rows, 0);
+}
+
+MR_ALWAYS_INLINE void stream_rows(mr_element_type type, int streams, const mr_panel_source *b,
+                                  skinny_rows rows) {
+  line_streams lines = {b->data, b->columns, b->depth_stride * stored_size(type),
+                        b->depth / streams};
+  skinny_rows step = rows;
+  for (int64_t line = 0; line < lines.spacing; line++, step.a++) {
+    lines.first = (const char *)b->data + line * lines.line_bytes;
+    add_scaled_rows(type, streams, lines, step);
+  }
+  if (b->depth % streams != 0) add_last_rows(b, lines.spacing * streams, rows);
+}
+
+MR_ALWAYS_INLINE vector add_pairs(vector first, vector second) {
+#if MR_REAL_BITS == 32
+  return mr_even_lanes(32, first, second) + mr_odd_lanes(32, first, second);
+#else
+  return mr_even_lanes(64, first, second) + mr_odd_lanes(64, first, second);
+#endif
+}
+
+// Sums the lanes of each stream's vector. Four share their steps, in the order that one takes
+// alone.
+MR_ALWAYS_INLINE void store_totals(int streams, const vector *totals, real *sums, int64_t spacing) {
+  if (streams < STREAMS || (int)LANES < STREAMS) {
+    MR_UNROLL for (int s = 0; s < streams; s++) sums[s * spacing] = mr_sum_lanes(totals[s]);
+    return;
+  }
+  vector folded = add_pairs(add_pairs(totals[0], totals[1]), add_pairs(totals[2], totals[3]));
+  MR_UNROLL for (int width = STREAMS; width < LANES; width *= 2) folded = add_pairs(folded, folded);
+  MR_UNROLL for (int s = 0; s < STREAMS; s++) sums[s * spacing] = folded[s % LANES];
 }
 
 // Sets each stream's element of the sums of `height` rows to their inner products with its column.
@@ -129,7 +150,7 @@ MR_ALWAYS_INLINE void stream_rows(mr_element_type type, mr_panel_source b, skinn
 MR_ALWAYS_INLINE void take_inner_products(mr_element_type type, int height, int streams,
                                           line_streams columns, skinny_rows rows) {
   const real *a[SHARING_ROWS];
-  vector totals[SHARING_ROWS][COLUMN_STREAMS];
+  vector totals[SHARING_ROWS][STREAMS];
   MR_UNROLL for (int i = 0; i < height; i++) {
     a[i] = rows.a + mr_min(i, rows.count - 1) * rows.a_stride;
     MR_UNROLL for (int s = 0; s < streams; s++) totals[i][s] = (vector){0};
@@ -145,40 +166,40 @@ MR_ALWAYS_INLINE void take_inner_products(mr_element_type type, int height, int 
       MR_UNROLL for (int i = 0; i < height; i++) totals[i][s] = mr_fma(factors[i], b, totals[i][s]);
     }
   }
-  vector kept[SHARING_ROWS][COLUMN_STREAMS];
-  MR_UNROLL for (int i = 0; i < height; i++) {
-    MR_UNROLL for (int s = 0; s < streams; s++) kept[i][s] = totals[i][s];
-  }
   int64_t left = columns.length - k;
-  for (int s = 0; s < streams; s++) {
-    vector b = {0};
-    if (left) b = load_first_widened(type, stream_at(type, columns, s, k), left);
-    for (int i = 0; i < mr_min(height, rows.count); i++) {
-      vector total = kept[i][s];
-      if (left) total = mr_fma(mr_load_first(rows.a + i * rows.a_stride + k, (int)left), b, total);
-      rows.sums[i * rows.sums_stride + s * columns.spacing] = mr_sum_lanes(total);
+  MR_UNROLL for (int s = 0; s < streams; s++) {
+    if (left == 0) break;
+    vector b = load_first_widened(type, stream_at(type, columns, s, k), left);
+    MR_UNROLL for (int i = 0; i < height; i++) {
+      totals[i][s] = mr_fma(mr_load_first(a[i] + k, (int)left), b, totals[i][s]);
     }
+  }
+  MR_UNROLL for (int i = 0; i < height; i++) {
+    if (i > 0 && i >= rows.count) break;
+    store_totals(streams, totals[i], rows.sums + i * rows.sums_stride, columns.spacing);
   }
 }
 
 MR_ALWAYS_INLINE void stream_columns(mr_element_type type, mr_panel_source b, skinny_rows rows) {
-  line_streams lines = {b.data, b.depth, b.column_stride * stored_size(type),
-                        b.columns / COLUMN_STREAMS};
+  line_streams lines = {b.data, b.depth, b.column_stride * stored_size(type), b.columns / STREAMS};
   // The lines that are left over go one at a time.
-  for (int64_t step = 0; step < lines.spacing + b.columns % COLUMN_STREAMS; step++) {
+  for (int64_t step = 0; step < lines.spacing + b.columns % STREAMS; step++) {
     bool is_whole = step < lines.spacing;
-    int64_t line = is_whole ? step : step + (COLUMN_STREAMS - 1) * lines.spacing;
+    int64_t line = is_whole ? step : step + (STREAMS - 1) * lines.spacing;
     lines.first = (const char *)b.data + line * lines.line_bytes;
+    if (rows.count == 1 && is_whole) {
+      take_inner_products(type, 1, STREAMS, lines,
+                          (skinny_rows){rows.a, 0, rows.sums + line, 0, 1});
+      continue;
+    }
     for (int64_t i = 0; i < rows.count; i += is_whole ? SHARING_ROWS : 1) {
       skinny_rows rest = {rows.a + i * rows.a_stride, rows.a_stride,
                           rows.sums + i * rows.sums_stride + line, rows.sums_stride,
                           rows.count - i};
       if (!is_whole) {
         take_inner_products(type, 1, 1, lines, rest);
-      } else if (rest.count == 1) {
-        take_inner_products(type, 1, COLUMN_STREAMS, lines, rest);
       } else {
-        take_inner_products(type, SHARING_ROWS, COLUMN_STREAMS, lines, rest);
+        take_inner_products(type, SHARING_ROWS, STREAMS, lines, rest);
       }
     }
   }
@@ -190,7 +211,9 @@ static void multiply_skinny(const void *a, int64_t row_count, const mr_panel_sou
   skinny_rows rows = {a, b->depth, sums, sums_stride, row_count};
   if (b->depth_stride == 1) {
     WITH_STORED_TYPE(b->type, stream_columns, *b, rows);
+  } else if (row_count == 1) {
+    WITH_STORED_TYPE(b->type, stream_rows, STREAMS, b, (skinny_rows){a, 0, sums, 0, 1});
   } else {
-    WITH_STORED_TYPE(b->type, stream_rows, *b, rows);
+    WITH_STORED_TYPE(b->type, stream_rows, MOST_STREAMS, b, rows);
   }
 }
