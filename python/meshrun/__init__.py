@@ -6,7 +6,7 @@ import numpy as _np
 
 from meshrun import _client, _core, _elements, _errors, ir, pjrt
 from meshrun._array import Array, Shard, assemble, device_put, from_dlpack, zeros
-from meshrun._callbacks import callback, register_callback
+from meshrun._callbacks import register_callback
 from meshrun._checkpoint import Checkpoint, save_checkpoint
 from meshrun._client import Client, Device, Memory, Stream, default_client, set_default_client
 from meshrun._cluster import Cluster, default_cluster
@@ -70,6 +70,7 @@ from meshrun._server import Server
 from meshrun._sharding import Mesh, Sharding
 from meshrun._simulation import Link, SimulatedMesh, Simulation, simulate
 from meshrun._tensor_files import load_tensors, save_tensors
+from meshrun._traced_callback import callback
 from meshrun._xla_sharding import XlaSharding
 
 __all__ = [

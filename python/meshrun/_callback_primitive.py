@@ -6,6 +6,7 @@ callbacks, so that the same function runs under jax.jit too.
 
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -26,7 +27,7 @@ import_module("jax._src.export._export")._CUSTOM_CALL_TARGETS_GUARANTEED_STABLE.
 
 # An op's source line is then the user's.
 source_info_util.register_exclusion(__file__)
-source_info_util.register_exclusion(_callbacks.__file__)
+source_info_util.register_exclusion(str(Path(__file__).with_name("_traced_callback.py")))
 
 
 class HostEffect(effects.Effect):  # type: ignore[misc]

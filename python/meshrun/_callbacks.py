@@ -3,7 +3,7 @@
 import atexit
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,24 +97,6 @@ def register_callback(name: str, function: Function | None = None) -> Any:
     _core.register_callback(name, dispatch)
     functions[name] = function
     return function
-
-
-def callback(
-    name: str,
-    results: Any,
-    /,
-    *arguments: Any,
-    effect: Literal["unordered", "ordered", "pure"] = "unordered",
-    **attributes: Any,
-) -> Any:
-    """In code that JAX traces: calls the function that the host registers under `name`.
-
-    `results` is None, or a tree of things with a shape and a dtype. The function gets the leaves of
-    `arguments`, and `attributes` as constants. Unlike JAX's own callbacks, this can be exported.
-    """
-    from meshrun._callback_primitive import bind
-
-    return bind(name, results, arguments, effect, attributes)
 
 
 atexit.register(_core.close_callbacks)

@@ -245,8 +245,7 @@ static mr_status check_compiler(const mr_client *client) {
 }
 
 // Takes `image`.
-static mr_status make_executable(mr_client *client, mr_image *image,
-                                 mr_executable **out_executable) {
+static mr_status load_image(mr_client *client, mr_image *image, mr_executable **out_executable) {
   mr_status status = MR_OK;
   if (client->is_compile_only && image->plan.device_count > client->devices.count) {
     status = mr_status_create(MR_FAILED_PRECONDITION,
@@ -268,7 +267,7 @@ mr_status mr_compile(mr_client *client, const mr_program *program,
   MR_TRY(strcmp(platform, export_platform(client)) == 0
              ? compile_image(client, program, &whole, OWN_FRAGMENTS, &image)
              : compile_source(client, program->source, &whole, OWN_FRAGMENTS, &image));
-  return make_executable(client, image, out_executable);
+  return load_image(client, image, out_executable);
 }
 
 static mr_status compile_bytes(mr_client *client, mr_source source,
@@ -283,7 +282,7 @@ static mr_status compile_bytes(mr_client *client, mr_source source,
   MR_TRY(check_compiler(client));
   mr_image *image = NULL;
   MR_TRY(compile_source(client, source, options, OWN_FRAGMENTS, &image));
-  return make_executable(client, image, out_executable);
+  return load_image(client, image, out_executable);
 }
 
 mr_status mr_compile_file(mr_client *client, const char *path, const mr_compile_options *options,

@@ -3,7 +3,7 @@
 
 #include "base/allocator.h"
 #include "runtime/client.h"
-#include "runtime/feed.h"
+#include "runtime/feed_queues.h"
 #include "runtime/types.h"
 
 static void destroy_queue(void *queue) {

@@ -7,7 +7,7 @@
 #include "runtime/calls/legacy.h"
 #include "runtime/calls/library.h"
 #include "runtime/client.h"
-#include "runtime/feed.h"
+#include "runtime/feed_queues.h"
 
 enum {
   XLA_ALIGNMENT = 16,  // What XLA promises its custom calls.
@@ -127,8 +127,10 @@ static mr_status call_plainly(const mr_bound_call *bound, const mr_caller *calle
   if ((kind == MR_SITE_SEND || kind == MR_SITE_RECEIVE) && caller->host_transfer) {
     return caller->host_transfer(caller->host_transfer_state, call);
   }
-  if (kind == MR_SITE_INFEED || kind == MR_SITE_RECEIVE) return mr_take_infeed(call, caller->stop);
-  if (kind == MR_SITE_OUTFEED || kind == MR_SITE_SEND) return mr_give_outfeed(call);
+  if (kind == MR_SITE_INFEED || kind == MR_SITE_RECEIVE)
+    return mr_take_infeed(call->device->feeds, call, caller->stop);
+  if (kind == MR_SITE_OUTFEED || kind == MR_SITE_SEND)
+    return mr_give_outfeed(call->device->feeds, call);
   if (kind == MR_SITE_CALLBACK) return call_back(bound->site, call);
   return ((mr_call_function)bound->target.function)(bound->target.state, call);
 }

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "backends/remote/server/session.h"
+#include "backends/remote/server/serve.h"
 #include "base/allocator.h"
 #include "network/listener.h"
 #include "runtime/types.h"

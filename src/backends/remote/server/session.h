@@ -86,9 +86,4 @@ mr_status mr_serve_run(mr_order *order);
 mr_status mr_serve_cancel(mr_order *order);
 void mr_session_end_calls(mr_session *session);
 
-// Serves one client until it is lost or breaks the protocol, frees all that it held, and returns
-// the reason.
-mr_status mr_session_serve(const mr_server_options *options, atomic_size_t *total_bytes,
-                           mr_link *link);
-
 #endif

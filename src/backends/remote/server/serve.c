@@ -1,4 +1,4 @@
-#include "backends/remote/server/session.h"
+#include "backends/remote/server/serve.h"
 
 static mr_status serve_free(mr_order *order) {
   (void)order;
