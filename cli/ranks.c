@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { GRACE_MICROSECONDS = 300000 };
 
 bool is_first_rank(const command_line *line) {
   return !line->cluster || mr_cluster_rank(line->cluster) == 0;
@@ -32,20 +35,33 @@ static mr_status run_jointly(const command *chosen, const command_line *line) {
   return chosen->run(line);
 }
 
-// Where the ranks can no longer agree, each tells what it saw.
+// Takes `status`, and keeps only its code.
+static mr_status silence(mr_status status) {
+  mr_status silent = mr_status_create(mr_status_get_code(status), "%s", "");
+  mr_status_destroy(status);
+  return silent;
+}
+
+// The ranks can no longer agree, so each tells what it saw. The first to exit has the launcher kill
+// the rest, and so each gives the others a moment to tell of a loss too.
+static mr_status report_fault(const mr_cluster *cluster, mr_status fault) {
+  fprintf(stderr, "meshrun: on rank %d: %s\n", mr_cluster_rank(cluster), mr_status_message(fault));
+  if (mr_status_get_code(fault) == MR_UNAVAILABLE) usleep(GRACE_MICROSECONDS);
+  return silence(as_failure(fault));
+}
+
+// Takes `own`, and leaves the cluster.
 static mr_status conclude(mr_cluster *cluster, mr_status own) {
   mr_status verdict = mr_cluster_agree(cluster, "ending its command", own);
   mr_status fault = mr_cluster_check(cluster);
-  mr_status leaving = mr_cluster_leave(cluster);
-  if (verdict) mr_status_destroy(leaving);
   if (fault) {
     mr_status_destroy(verdict);
-    return mr_status_add_context(as_failure(fault), "on rank %d", mr_cluster_rank(cluster));
+    verdict = report_fault(cluster, fault);
   }
-  if (!verdict || mr_cluster_rank(cluster) == 0) return verdict ? verdict : leaving;
-  mr_status silent = mr_status_create(mr_status_get_code(verdict), "%s", "");
-  mr_status_destroy(verdict);
-  return silent;
+  mr_status leaving = mr_cluster_leave(cluster);
+  if (!verdict) return leaving;
+  mr_status_destroy(leaving);
+  return mr_cluster_rank(cluster) == 0 ? verdict : silence(verdict);
 }
 
 mr_status run_on_ranks(const command *chosen, command_line *line) {

@@ -55,7 +55,7 @@ static PyObject *execute_per_device(PyObject *Py_UNUSED(module), PyObject *argum
   PyObject *keep = PyList_New(0);
   mr_array **inputs = keep ? read_arrays(given_arguments, keep) : NULL;
   bool is_done = inputs && read_record(execute_option_fields, given_options, keep, &options) &&
-                 prepare_asynchronous_call(&options) &&
+                 prepare_asynchronous_call(executable, &options) &&
                  SUCCEEDED_WITHOUT_GIL(mr_execute_per_device(executable, inputs, device_count,
                                                              argument_count, &options, &execution));
   Py_XDECREF(keep);

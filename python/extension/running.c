@@ -41,13 +41,17 @@ static mr_status execute(const run *call) {
   return status;
 }
 
-bool prepare_asynchronous_call(mr_execute_options *options) {
+bool prepare_asynchronous_call(const mr_executable *executable, mr_execute_options *options) {
   PyObject *stack = PyObject_CallNoArgs(hooks.capture_stack);
   options->context = stack ? create_hold(stack) : NULL;
   Py_XDECREF(stack);
   if (!options->context) return false;
   options->release_context = release_hold;
-  if (!options->cancellation) options->cancellation = exit_cancellation;
+  // Other ranks may still need this one's part of a call when it exits.
+  const mr_client *client = mr_executable_client(executable);
+  bool may_be_joint =
+      client && mr_client_cluster(client) && mr_executable_device_count(executable) > 1;
+  if (!options->cancellation && !may_be_joint) options->cancellation = exit_cancellation;
   return true;
 }
 
@@ -103,7 +107,7 @@ bool run_executable(mr_executable *executable, mr_array *const *arguments, mr_ar
                     mr_execute_options *options, bool is_asynchronous) {
   run call = {executable, mr_executable_signature(executable), arguments, out_results, options};
   if (!is_asynchronous) return run_to_the_end(&call);
-  return prepare_asynchronous_call(options) && succeeded(execute(&call));
+  return prepare_asynchronous_call(executable, options) && succeeded(execute(&call));
 }
 
 bool run_executable_into(mr_executable *executable, mr_array *const *arguments, mr_array **results,

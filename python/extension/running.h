@@ -16,6 +16,6 @@ bool run_executable_into(mr_executable *executable, mr_array *const *arguments, 
 
 // Makes the call's errors show the caller's stack, and Python's exit cancel it. The options must
 // then reach a call, which releases that stack.
-bool prepare_asynchronous_call(mr_execute_options *options);
+bool prepare_asynchronous_call(const mr_executable *executable, mr_execute_options *options);
 
 #endif

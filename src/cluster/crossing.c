@@ -93,10 +93,17 @@ bool mr_crossing_begin(mr_launch *launch) {
   return launch->crossing->has_begun;
 }
 
+static bool has_failed(mr_launch *launch) {
+  pthread_mutex_lock(&launch->mutex);
+  bool has_error = launch->error != NULL;
+  pthread_mutex_unlock(&launch->mutex);
+  return has_error;
+}
+
 void mr_crossing_end(mr_launch *launch) {
   mr_ranks *ranks = ranks_of(launch);
   mr_crossing *crossing = launch->crossing;
-  for (int i = 0; !launch->own_stop && i < launch->client->addressable_devices.count; i++) {
+  for (int i = 0; !has_failed(launch) && i < launch->client->addressable_devices.count; i++) {
     fail(launch, mr_await_parcels(&crossing->parcels[i]));
   }
   pthread_mutex_lock(&ranks->mutex);

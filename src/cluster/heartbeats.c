@@ -88,11 +88,14 @@ static mr_status share_invitation(mr_ranks *ranks, const mr_cluster_options *opt
 static void on_loss(void *state, int rank, mr_status error) {
   mr_ranks *ranks = state;
   char subject[64];
-  int length = snprintf(subject, sizeof subject, "process %d is lost: ", rank);
+  int length = snprintf(subject, sizeof subject, "process %d ", rank);
   const char *cause = mr_status_message(error);
-  if (strncmp(cause, subject, (size_t)length) == 0) cause += length;
+  // Otherwise the service itself has gone silent, and this rank cannot tell whose link is down.
+  bool is_news = strncmp(cause, subject, (size_t)length) == 0;
   ranks->is_abandoned = true;
-  mr_ranks_fail(ranks, mr_status_create(MR_UNAVAILABLE, "rank %d is lost: %s", rank, cause));
+  mr_ranks_fail(ranks, mr_status_create(MR_UNAVAILABLE, "rank %d %s%s", rank,
+                                        is_news ? "" : "is lost, or this rank is cut off: ",
+                                        is_news ? cause + length : cause));
 }
 
 mr_status mr_start_heartbeats(mr_ranks *ranks, const mr_cluster_options *options) {

@@ -46,6 +46,32 @@ def test_what_needs_one_process_runs_once():
     assert mpirun(2, MESHRUN, "inspect", SUM).stdout == alone(MESHRUN, "inspect", SUM)
 
 
+def test_a_rank_reads_only_its_own_shards(tmp_path):
+    size = 96 << 20
+    kind = f"tensor<{size}xi8>"
+    (tmp_path / "count.mlir").write_text(f"""
+    module attributes {{mhlo.num_partitions = 4 : i32}} {{
+      sdy.mesh @mesh = <["x"=4]>
+      func.func @main(%x: {kind} {{sdy.sharding = #sdy.sharding<@mesh, [{{"x"}}]>}}) -> tensor<i8> {{
+        %zero = stablehlo.constant dense<0> : tensor<i8>
+        %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+            : ({kind}, tensor<i8>) -> tensor<i8>
+        return %sum : tensor<i8>
+      }}
+    }}""")
+    header = json.dumps({"arr_0": {"dtype": "I8", "shape": [size], "data_offsets": [0, size]}})
+    with open(tmp_path / "x.safetensors", "wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header.encode())
+        file.seek(size - 1, os.SEEK_CUR)
+        file.write(b"\7")
+    alone(MESHRUN, "compile", tmp_path / "count.mlir", "-o", tmp_path / "count.mrx")
+    command = MESHRUN, "run", tmp_path / "count.mrx", tmp_path / "x.safetensors"
+    done = mpirun(4, "/usr/bin/time", "-a", "-o", tmp_path / "peaks", "-f", "%M", *command)
+    assert done.stdout == "arr_0: i8[] = 7\n"
+    # A quarter is mapped and a quarter is on the device, beside the process itself.
+    assert max(map(int, (tmp_path / "peaks").read_text().split())) * 1024 < size
+
+
 def test_bench_keeps_the_ranks_in_step():
     flags = "--pipeline", EXAMPLE / "pipeline.json", "--seconds", "0.05", "--json"
     done = mpirun(2, MESHRUN, "bench", EXAMPLE / "train_step.jaxexport", *flags)

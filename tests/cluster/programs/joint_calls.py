@@ -194,4 +194,8 @@ for name, check in list(globals().items()):
     if name.startswith("check_"):
         check()
         cluster.barrier(name)
+# Only one rank waits for this call, and the others must see it through before they exit.
+last = meshrun.compile(SUM, client=meshrun.Client(asynchronous=True))(ONES, 200)
+if cluster.rank == 0:
+    last.block_until_ready()
 print(f"rank {cluster.rank} is done\n", end="")
