@@ -23,8 +23,8 @@ mr_status mr_ranks_abandon(mr_ranks *ranks, mr_status error) {
   if (!error) return MR_OK;
   ranks->is_abandoned = true;
   if (ranks->error) return error;
-  mr_ranks_fail(ranks,
-                mr_status_add_context(mr_status_clone(error), "rank %d", mr_own_rank(ranks)));
+  mr_ranks_fail(
+      ranks, mr_status_add_context(mr_status_clone(error), "rank %d failed", mr_own_rank(ranks)));
   if (ranks->coordination) mr_status_destroy(mr_coordination_report(ranks->coordination, error));
   return error;
 }

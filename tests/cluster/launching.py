@@ -49,7 +49,10 @@ def script(name, *arguments):
 
 
 def results_across_ranks(program, inputs):
-    """Yields the results of `meshrun run` on 2 and on 4 ranks, or nothing without MPI."""
+    """Yields the results of `meshrun run` on 2 and on 4 ranks, or nothing without MPI.
+
+    The program is compiled once, and left beside its source as an .mrx file.
+    """
     saved, output = program.with_suffix(".mrx"), program.with_name("results_across_ranks.npz")
     subprocess.run([MESHRUN, "compile", program, "-o", saved], check=True)
     for count in (2, 4) if HAS_MPI else ():

@@ -52,7 +52,8 @@ def test_a_rank_reads_only_its_own_shards(tmp_path):
     (tmp_path / "count.mlir").write_text(f"""
     module attributes {{mhlo.num_partitions = 4 : i32}} {{
       sdy.mesh @mesh = <["x"=4]>
-      func.func @main(%x: {kind} {{sdy.sharding = #sdy.sharding<@mesh, [{{"x"}}]>}}) -> tensor<i8> {{
+      func.func @main(%x: {kind} {{sdy.sharding = #sdy.sharding<@mesh, [{{"x"}}]>}})
+          -> tensor<i8> {{
         %zero = stablehlo.constant dense<0> : tensor<i8>
         %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
             : ({kind}, tensor<i8>) -> tensor<i8>
@@ -90,7 +91,7 @@ def test_a_time_out_on_one_rank_ends_the_job():
     endless = "-n", 1, MESHRUN, "run", SUM, "ones", 2**31 - 1
     done = finish(start(*endless, ":", *endless, "--timeout", 0.2))
     assert done.returncode != 0
-    assert "rank 1" in done.stderr
+    assert "rank 1 failed: " in done.stderr
     assert "past its deadline" in done.stderr
 
 
@@ -130,5 +131,5 @@ def test_a_python_application_hands_over_its_communicator(tmp_path):
     ctypes.CDLL("libmpich.so.12")
     maps = Path("/proc/self/maps").read_text().split()
     (tmp_path / "libmpi.so.12").symlink_to(next(word for word in maps if "libmpich.so" in word))
-    done = mpirun(6, *script("own_communicator.py"), LD_LIBRARY_PATH=str(tmp_path))
-    assert done.stdout == f"{[6.0, 36.0] * 3}\n"
+    done = mpirun(4, *script("own_communicator.py"), LD_LIBRARY_PATH=str(tmp_path))
+    assert done.stdout == "[0, 36.0, 36.0, 36.0]\n"

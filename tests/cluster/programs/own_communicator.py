@@ -1,19 +1,20 @@
-"""An application on mpi4py gives each half of its six ranks a client."""
+"""An application on mpi4py hands meshrun all of its ranks but the first."""
 
 from pathlib import Path
 
-import numpy as np
 from mpi4py import MPI
 
-import meshrun
-
 world = MPI.COMM_WORLD
-half = world.Split(world.rank % 2)
-with meshrun.Cluster(half) as cluster:
-    assert (cluster.rank, cluster.rank_count) == (half.rank, 3)
-    client = meshrun.Client(cluster=cluster)
-    executable = meshrun.compile(Path(__file__).with_name("sum.mlir"), client=client)
-    total = float(executable(np.ones((6, 4), np.float32), 1 + world.rank % 2)[0])
+workers = world.Split(0 if world.rank else MPI.UNDEFINED)
+total = 0
+if workers:
+    import meshrun
+
+    with meshrun.Cluster(workers) as cluster:
+        assert (cluster.rank, cluster.rank_count) == (world.rank - 1, 3)
+        client = meshrun.Client(cluster=cluster)
+        executable = meshrun.compile(Path(__file__).with_name("sum.mlir"), client=client)
+        total = float(executable([[1.0] * 4] * 6, 2)[0])
 totals = world.gather(total)
 if world.rank == 0:
     print(totals)
