@@ -45,6 +45,7 @@ conformance: all environments
 	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_*harnesses.py
 	$(NEWEST_PYTHON) -m pytest -q tests/conformance/check_functions.py
 	$(MAIN_PYTHON) -m pytest -q tests/cluster/check_large_messages.py
+	$(NEWEST_PYTHON) -m pytest -q tests/autodiff/check_ops.py tests/autodiff/check_suite.py
 	@scripts/make_environment.sh libraries 3.12 optional
 	[ ! -d .venv/libraries ] || \
 	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py

@@ -53,6 +53,15 @@ ELEMENTWISE = {
         ),
         positive(5),
     ),
+    "special_points": (
+        each(
+            jnp.sinc,
+            jsp.special.log_ndtr,
+            lambda x: lax.lgamma(x + 2),
+            lambda x: jnp.ldexp(x + 2, 3),
+        ),
+        TIES,
+    ),
     "bessel": (each(lax.bessel_i1e, lax.bessel_i0e), np.array([-30, -3, 0.1, 7, 19.9, 21, 300])),
     "binary": (
         each(jnp.arctan2, lax.rem, jnp.mod, jnp.hypot, jnp.divide, jnp.logaddexp, jnp.copysign),
@@ -264,6 +273,7 @@ LINEAR_ALGEBRA = {
         normal(9),
     ),
     "spectra": (spectra, wave(2, 4, 4)),
+    "eigenvalues": (lambda a: (jnp.linalg.eigvals(a), jnp.linalg.eigvals(a.real)), wave(2, 4, 4)),
     "singular_tall": (singular, wave(5, 3)),
     "singular_wide": (singular, normal(2, 3, 5)),
     "exponential": (jsp.linalg.expm, 3 * normal(4, 4)),

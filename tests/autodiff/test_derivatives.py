@@ -17,7 +17,7 @@ import meshrun
 
 
 # check_ops.py has all the cases.
-@pytest.mark.parametrize("name", ["kinks", "saturated", "scan", "positive_solve"])
+@pytest.mark.parametrize("name", ["kinks", "saturated", "special_points", "positive_solve"])
 def test_both_modes_match_jax(name):
     compare_with_jax(*CASES[name])
 
@@ -148,6 +148,13 @@ def test_symbolic_shapes_must_be_bound():
         meshrun.grad(exported)
     found = run(meshrun.grad(exported, shapes={"n": 4}), np.array([-1.0, 0, 1, 3]))
     assert_close(found, [np.float64(1), np.array([0, 0, 0.25, 0.25])], "result")
+
+
+def test_the_untaken_side_of_a_select_adds_nothing():
+    """Here JAX gives NaN, as zero times the slope of the root."""
+    x = np.array([-1.0, 0, 4])
+    program = export(lambda x: jnp.where(x > 0, 2 * jnp.sqrt(x), x).sum(), x)
+    assert_close(run(meshrun.grad(program), x)[1:], [np.array([1, 1, 0.5])], "gradient")
 
 
 def test_a_gradient_needs_a_scalar():

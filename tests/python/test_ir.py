@@ -126,3 +126,26 @@ def test_the_command_links(tmp_path):
     command = [os.environ["MESHRUN"], "opt", "user.mlir", "--link", "library.mlir"]
     linked = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     np.testing.assert_array_equal(run(linked.stdout, X), X * X)
+
+
+PASS_LIBRARY = """
+#include <meshrun/meshrun.h>
+
+static mr_status sign(mr_ir_module *module, void *name) {
+  mr_ir_set_module_attribute(module, name, mr_ir_integer_attribute(module, MR_I32, 7));
+  return MR_OK;
+}
+
+__attribute__((constructor)) static void start(void) {
+  mr_status_destroy(mr_pass_register("sign", "leave a mark", sign, "my.mark"));
+}
+"""
+
+
+def test_the_command_loads_a_pass(tmp_path):
+    library = tmp_path / "passes.so"
+    compiler = ["cc", "-shared", "-fPIC", f"-I{meshrun.include_directory()}", "-xc", "-"]
+    subprocess.run([*compiler, "-o", library], input=PASS_LIBRARY, text=True, check=True)
+    command = [os.environ["MESHRUN"], "opt", "-", "--load", library, "--passes", "inline,sign"]
+    done = subprocess.run(command, input=LIBRARY, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("module attributes {my.mark = 7 : i32}")

@@ -2,26 +2,12 @@
 #include "compiler/autodiff/formulas.h"
 #include "compiler/autodiff/matrices.h"
 #include "compiler/autodiff/rules.h"
-
-static mr_matrix_options options_of(const mr_derivation *at) {
-  mr_matrix_problem problem = {0};
-  mr_match_matrix_op(at->sweep->scratch, at->op, &problem);
-  return problem.options;
-}
-
-// LAPACK leaves scratch values in the results that are not in this mask.
-static mr_status expect_active_among(const mr_derivation *at, unsigned mask) {
-  for (int i = 0; i < at->op->result_count; i++) {
-    if (mask >> i & 1 || !mr_is_active(at->sweep->active, at->op->results[i])) continue;
-    return mr_refuse_derivative(at->op, mr_arena_format(at->sweep->scratch, " for result %d", i));
-  }
-  return MR_OK;
-}
+#include "compiler/autodiff/spectra.h"
 
 // From T x = b follows T dx = db - dT x.
 static mr_status forward_solve(const mr_derivation *at) {
   const mr_builder *builder = at->builder;
-  mr_matrix_options options = options_of(at);
+  mr_matrix_options options = mr_matrix_options_of(at);
   mr_value *solution = at->op->results[0];
   mr_value *shift = NULL;
   if (at->given[0]) {
@@ -39,7 +25,7 @@ static mr_status forward_solve(const mr_derivation *at) {
 
 static mr_status reverse_solve(const mr_derivation *at) {
   if (mr_wants(at, 0)) return mr_reverse_by_transposing(at, forward_solve);
-  mr_matrix_options options = options_of(at);
+  mr_matrix_options options = mr_matrix_options_of(at);
   mr_value *matrix = at->op->operands[0];
   if (options.transpose == 'C') matrix = conjugate(at->builder, matrix);
   options.transpose = options.transpose == 'N' ? 'T' : 'N';
@@ -51,7 +37,7 @@ static mr_status reverse_solve(const mr_derivation *at) {
 // halved. LAPACK leaves the operand's other triangle in the result.
 static mr_status forward_cholesky(const mr_derivation *at) {
   const mr_builder *builder = at->builder;
-  char triangle = options_of(at).triangle;
+  char triangle = mr_matrix_options_of(at).triangle;
   char turn = triangle == 'L' ? 'N' : 'C';
   mr_value *factor =
       mr_build_triangle(builder, mr_build_turned(builder, at->op->results[0], turn), "GE");
@@ -100,119 +86,6 @@ static mr_status forward_lu(const mr_derivation *at) {
   return MR_OK;
 }
 
-static mr_value *real_diagonal(const mr_builder *builder, mr_value *matrix) {
-  mr_value *real = mr_build_triangle(builder, mr_build_unary(builder, MR_OP_REAL, matrix), "EQ");
-  return sum_over(builder, real, MR_INTEGERS(mr_rank(matrix) - 2));
-}
-
-// Off the diagonal, `matrix` over `gaps`. On it, zero.
-static mr_value *divide_by_gaps(const mr_builder *builder, mr_value *matrix, mr_value *gaps) {
-  mr_value *is_diagonal = mr_build_triangle_mask(builder, matrix, "EQ");
-  mr_value *quotient = divide(builder, matrix, replace_where(builder, is_diagonal, gaps, 1));
-  return replace_where(builder, is_diagonal, quotient, 0);
-}
-
-// The derivatives of values need the vectors, so the call is made to give them.
-static void ask_for_vectors(const mr_derivation *at, char mode) {
-  mr_module *module = at->sweep->module;
-  mr_op *op = at->op;
-  const char *name =
-      mr_get(op->attributes, "mhlo.backend_config") ? "mhlo.backend_config" : "backend_config";
-  const mr_attribute *letter = mr_integer_attribute(module->arena, MR_U8, mode);
-  mr_op_set_attribute(
-      module, op, name,
-      mr_attribute_with(module->arena, mr_get(op->attributes, name), "mode", letter));
-  mr_op_set_attribute(module, op, "sdy.sharding_rule", NULL);
-}
-
-static mr_status forward_eigh(const mr_derivation *at) {
-  const mr_builder *builder = at->builder;
-  mr_matrix_options options = options_of(at);
-  if (options.vectors == 'N') {
-    MR_TRY(expect_active_among(at, 1U << 1));
-    ask_for_vectors(at, 'V');
-  }
-  mr_value *vectors = at->op->results[0];
-  mr_value *values = at->op->results[1];
-  mr_value *change = mr_build_hermitian(builder, at->given[0], options.triangle);
-  change = mr_build_matrix_product(
-      builder, mr_build_matrix_product(builder, mr_build_adjoint(builder, vectors), change),
-      vectors);
-  mr_value *gaps = subtract(builder, mr_build_as_rows(builder, values, change),
-                            mr_build_as_columns(builder, values, change));
-  at->made[0] = mr_build_matrix_product(builder, vectors, divide_by_gaps(builder, change, gaps));
-  at->made[1] = real_diagonal(builder, change);
-  return MR_OK;
-}
-
-// How the singular vectors of one side, `own`, change. `image` is the tangent of the matrix applied
-// to those of the other side, and `inner` is own* image.
-static mr_value *turn_singular_vectors(const mr_builder *builder, mr_value *own, mr_value *values,
-                                       mr_value *image, mr_value *inner, mr_value *phases) {
-  mr_value *across = mr_build_as_rows(builder, values, inner);
-  mr_value *down = mr_build_as_columns(builder, values, inner);
-  mr_value *gaps = multiply(builder, add(builder, across, down), subtract(builder, across, down));
-  mr_value *weighted = multiply(builder, inner, across);
-  mr_value *turn =
-      divide_by_gaps(builder, add(builder, weighted, mr_build_adjoint(builder, weighted)), gaps);
-  mr_value *within = mr_build_matrix_product(builder, own, add(builder, turn, phases));
-  if (mr_row_count(own) == mr_column_count(own)) return within;
-  mr_value *rest = subtract(builder, image, mr_build_matrix_product(builder, own, inner));
-  return add(builder, within, divide(builder, rest, mr_build_as_rows(builder, values, rest)));
-}
-
-// A complex pair of singular vectors is free to turn together, so the left one takes all the turn.
-static mr_value *turn_phases(const mr_builder *builder, mr_value *values, mr_value *inner) {
-  if (!mr_is_complex(inner->type->element)) return NULL;
-  mr_value *skew = scale(builder, subtract(builder, inner, conjugate(builder, inner)), 0.5);
-  mr_value *is_zero = compare_to(builder, values, "EQ", 0);
-  mr_value *inverse = divide(builder, mr_build_like(builder, values, 1),
-                             replace_where(builder, is_zero, values, 1));
-  inverse = mr_build_as_rows(builder, replace_where(builder, is_zero, inverse, 0), inner);
-  return mr_build_triangle(builder, multiply(builder, skew, inverse), "EQ");
-}
-
-static const mr_type *resized_type(mr_arena *arena, const mr_value *matrix, int64_t rows,
-                                   int64_t columns) {
-  mr_axes shape = mr_axes_from(mr_shape(matrix));
-  shape.items[shape.count - 2] = rows;
-  shape.items[shape.count - 1] = columns;
-  return mr_type_with_shape(arena, matrix->type, mr_axes_list(&shape));
-}
-
-static mr_status forward_svd(const mr_derivation *at) {
-  const mr_builder *builder = at->builder;
-  mr_op *op = at->op;
-  int64_t rows = mr_row_count(op->operands[0]);
-  int64_t columns = mr_column_count(op->operands[0]);
-  int64_t rank = mr_min(rows, columns);
-  char mode = options_of(at).vectors;
-  bool has_thin_vectors = mode == 'S' || (mode == 'A' && rows == columns);
-  MR_TRY(expect_active_among(at, has_thin_vectors ? 7U << 1 : 1U << 1));
-  if (mode == 'N') {
-    if (op->results[2]->uses || op->results[3]->uses)
-      return mr_refuse_derivative(op, " without its vectors");
-    op->results[2]->type = resized_type(builder->module->arena, op->operands[0], rows, rank);
-    op->results[3]->type = resized_type(builder->module->arena, op->operands[0], rank, columns);
-    ask_for_vectors(at, 'S');
-  }
-  mr_value *values = op->results[1];
-  mr_value *left = mr_build_resized(builder, op->results[2], rows, rank);
-  mr_value *right =
-      mr_build_adjoint(builder, mr_build_resized(builder, op->results[3], rank, columns));
-  mr_value *image = mr_build_matrix_product(builder, at->given[0], right);
-  mr_value *inner = mr_build_matrix_product(builder, mr_build_adjoint(builder, left), image);
-  at->made[1] = real_diagonal(builder, inner);
-  if (!has_thin_vectors) return MR_OK;
-  at->made[2] = turn_singular_vectors(builder, left, values, image, inner,
-                                      turn_phases(builder, values, inner));
-  mr_value *back = mr_build_matrix_product(builder, mr_build_adjoint(builder, at->given[0]), left);
-  at->made[3] = mr_build_adjoint(
-      builder,
-      turn_singular_vectors(builder, right, values, back, mr_build_adjoint(builder, inner), NULL));
-  return MR_OK;
-}
-
 // Moves the elements one place along an axis, and lets a zero in.
 static mr_value *shift(const mr_builder *builder, mr_value *value, int axis, int places) {
   int64_t low[MR_MAX_RANK] = {0};
@@ -231,7 +104,7 @@ static mr_status forward_tridiagonal(const mr_derivation *at) {
   const mr_builder *builder = at->builder;
   const mr_op *op = at->op;
   int index = solution_index(op);
-  MR_TRY(expect_active_among(at, 1U << index));
+  MR_TRY(mr_expect_active_among(at, 1U << index));
   mr_value *operands[] = {op->operands[0], op->operands[1], op->operands[2], at->given[3]};
   for (int i = 0; i < 3; i++) {
     if (!at->given[i]) continue;
@@ -250,7 +123,7 @@ static mr_status reverse_tridiagonal(const mr_derivation *at) {
   if (mr_wants(at, 0) || mr_wants(at, 1) || mr_wants(at, 2))
     return mr_reverse_by_transposing(at, forward_tridiagonal);
   int index = solution_index(op);
-  MR_TRY(expect_active_among(at, 1U << index));
+  MR_TRY(mr_expect_active_among(at, 1U << index));
   int axis = mr_rank(op->operands[0]) - 1;
   mr_value *operands[] = {shift(builder, op->operands[2], axis, 1), op->operands[1],
                           shift(builder, op->operands[0], axis, -1), at->given[index]};
@@ -263,9 +136,10 @@ const mr_op_derivative *mr_find_matrix_derivative(const mr_sweep *sweep, const m
       [MR_ROUTINE_TRSM] = {.forward = forward_solve, .reverse = reverse_solve},
       [MR_ROUTINE_POTRF] = {.forward = forward_cholesky},
       [MR_ROUTINE_GETRF] = {.forward = forward_lu},
-      [MR_ROUTINE_SYEVD] = {.forward = forward_eigh},
-      [MR_ROUTINE_GESDD] = {.forward = forward_svd},
-      [MR_ROUTINE_GESVD] = {.forward = forward_svd},
+      [MR_ROUTINE_SYEVD] = {.forward = mr_forward_eigh},
+      [MR_ROUTINE_GEEV] = {.forward = mr_forward_eig},
+      [MR_ROUTINE_GESDD] = {.forward = mr_forward_svd},
+      [MR_ROUTINE_GESVD] = {.forward = mr_forward_svd},
       [MR_ROUTINE_GTSV] = {.forward = forward_tridiagonal, .reverse = reverse_tridiagonal},
       [MR_ROUTINE_PERTURBED_GTSV] = {.forward = forward_tridiagonal,
                                      .reverse = reverse_tridiagonal},

@@ -135,3 +135,17 @@ bool mr_match_matrix_op(mr_arena *arena, const mr_op *op, mr_matrix_problem *out
   *out_problem = call.problem;
   return !fault;
 }
+
+mr_matrix_options mr_matrix_options_of(const mr_derivation *at) {
+  mr_matrix_problem problem = {0};
+  mr_match_matrix_op(at->sweep->scratch, at->op, &problem);
+  return problem.options;
+}
+
+mr_status mr_expect_active_among(const mr_derivation *at, unsigned mask) {
+  for (int i = 0; i < at->op->result_count; i++) {
+    if (mask >> i & 1 || !mr_is_active(at->sweep->active, at->op->results[i])) continue;
+    return mr_refuse_derivative(at->op, mr_arena_format(at->sweep->scratch, " for result %d", i));
+  }
+  return MR_OK;
+}

@@ -2,7 +2,7 @@
 #ifndef MESHRUN_COMPILER_AUTODIFF_MATRICES_H
 #define MESHRUN_COMPILER_AUTODIFF_MATRICES_H
 
-#include "ir/builder.h"
+#include "compiler/autodiff/sweep.h"
 #include "kernels/linear_algebra/problem.h"
 
 static inline int64_t mr_row_count(const mr_value *matrix) {
@@ -50,5 +50,11 @@ mr_value *mr_build_pivoted(const mr_builder *builder, mr_value *matrix, mr_value
 // Whether `op` is a well-formed call of a LAPACK routine, or StableHLO's op for the same. If so,
 // it gives the routine and its options.
 bool mr_match_matrix_op(mr_arena *arena, const mr_op *op, mr_matrix_problem *out_problem);
+
+// For the rule of such an op.
+mr_matrix_options mr_matrix_options_of(const mr_derivation *at);
+
+// An error if a result that has no bit in `mask` is active.
+mr_status mr_expect_active_among(const mr_derivation *at, unsigned mask);
 
 #endif
