@@ -13,8 +13,8 @@ static mr_status run_natively(mr_arena *arena, const mr_random_program *program,
 static mr_status run_in_tiles(mr_arena *arena, const mr_random_program *program,
                               const mr_attribute **out_results) {
   static const char passes[] =
-      "canonicalize,expand,lower-linear-algebra,optimize,tile-all-chains,simplify,"
-      "lower-sequences,lower-products,cse,dce,check-engine-form";
+      "canonicalize,expand,lower-linear-algebra,optimize,tile-all-loops,tile-all-chains,"
+      "simplify,lower-sequences,lower-products,cse,dce,check-engine-form";
   return mr_run_fenced(arena, program, passes, NULL, out_results);
 }
 

@@ -69,13 +69,22 @@ bool mr_schedule_unrolled(mr_loops *loops, int vector_bytes, double largest_size
   return loops->is_unrolled;
 }
 
+// A call is written out for each lane, even where it is rarely made, and is slow to compile.
+static bool calls_functions(const mr_nest *nest) {
+  for (int i = 0; i < nest->nodes.count; i++) {
+    if (nest->nodes.items[i]->kind == MR_NODE_CALL) return true;
+  }
+  return false;
+}
+
 // Several vectors an iteration save loop overhead, and give the core independent chains of work.
-static int vectors_per_iteration(mr_estimate estimate, double iterations) {
+static int vectors_per_iteration(const mr_nest *nest, mr_estimate estimate, int lanes) {
   if (estimate.has_row_reduction) return 1;
   if (estimate.accumulators) {
-    int vectors = (int)mr_max(8 / estimate.accumulators, 1);
+    int vectors = (int)mr_max((calls_functions(nest) ? 2 : 8) / estimate.accumulators, 1);
     // Long reductions repay more copies of the code that follows them.
-    double largest_size = estimate.time > 4 * iterations * estimate.size ? 512 : 128;
+    bool is_long = estimate.time > 4 * estimate.size * mr_nest_iterations(nest) / lanes;
+    double largest_size = is_long ? 512 : 128;
     while (vectors > 1 && estimate.size * vectors > largest_size) vectors /= 2;
     return vectors;
   }
@@ -98,7 +107,7 @@ static mr_estimate choose_vector_axis(mr_graph *graph, mr_nest *nest, int vector
     best_time = time;
   }
   mr_estimate estimate = mr_estimate_nest(graph, nest, best, lanes);
-  int vectors = vectors_per_iteration(estimate, mr_nest_iterations(nest) / lanes);
+  int vectors = vectors_per_iteration(nest, estimate, lanes);
   int64_t width = best ? mr_min(mr_extent(best), lanes * vectors) : 1;
   nest->vector = (mr_vector_plan){best, (int)width};
   return estimate;

@@ -81,14 +81,43 @@ static bool divide_convolution(const mr_op *op, int axis, mr_division *division)
 
 static bool divide_gather(const mr_op *op, int axis, mr_division *division) {
   mr_indexing_layout layout = mr_op_indexing_layout(op);
+  const mr_value *operand = op->operands[0];
+  int window = mr_integers_find(layout.window, axis);
+  if (window >= 0) {
+    // A window that spans a whole axis starts at 0 there, whatever the index says.
+    mr_axes windowed = mr_other_axes(mr_rank(operand), layout.collapsed, layout.operand_batch);
+    division->operand_axes[0] = (int)windowed.items[window];
+    return mr_dimension(operand, windowed.items[window]) == mr_dimension(op->results[0], axis);
+  }
   mr_axes positions = mr_other_axes(mr_rank(op->results[0]), layout.window, MR_NO_INTEGERS);
   int place = mr_integers_find(mr_axes_list(&positions), axis);
-  if (place < 0) return false;
   place += place >= layout.vector_axis;
   division->operand_axes[1] = place;
   int batch = mr_integers_find(layout.indices_batch, place);
   if (batch >= 0) division->operand_axes[0] = (int)layout.operand_batch.items[batch];
   return true;
+}
+
+// Along an axis of the batch, or one that every window spans.
+static bool divide_scatter(const mr_op *op, int axis, mr_division *division) {
+  mr_indexing_layout layout = mr_op_indexing_layout(op);
+  if (op->result_count != 1 || mr_integers_contain(layout.index_map, axis) ||
+      mr_integers_contain(layout.collapsed, axis))
+    return false;
+  const mr_value *updates = op->operands[2];
+  int *axes = division->operand_axes;
+  axes[0] = axis;
+  int batch = mr_integers_find(layout.operand_batch, axis);
+  if (batch >= 0) {
+    mr_axes positions = mr_other_axes(mr_rank(updates), layout.window, MR_NO_INTEGERS);
+    axes[1] = (int)layout.indices_batch.items[batch];
+    axes[2] = (int)positions.items[axes[1] - (axes[1] > layout.vector_axis)];
+  } else {
+    mr_axes windowed =
+        mr_other_axes(mr_rank(op->operands[0]), layout.collapsed, layout.operand_batch);
+    axes[2] = (int)layout.window.items[mr_integers_find(mr_axes_list(&windowed), axis)];
+  }
+  return mr_dimension(updates, axes[2]) == mr_dimension(op->operands[0], axis);
 }
 
 static bool start_division(const mr_op *op, int axis, mr_division *division) {
@@ -125,6 +154,8 @@ bool mr_divide_by_result(const mr_op *op, int axis, mr_division *out_division) {
       return divide_convolution(op, axis, out_division);
     case MR_OP_GATHER:
       return divide_gather(op, axis, out_division);
+    case MR_OP_SCATTER:
+      return divide_scatter(op, axis, out_division);
     default:
       return leaves_axis_alone(op, axis) && divide_alike(op, axis, size, out_division);
   }
@@ -195,12 +226,15 @@ static mr_op *build_iota_part(const mr_builder *builder, const mr_value *iota, i
 }
 
 // Brings the attributes that repeat a size into line with the result's new type.
-static void resize_attributes(const mr_builder *builder, mr_op *op, int axis) {
+static void resize_attributes(const mr_builder *builder, mr_op *op, const mr_division *division) {
+  int axis = division->result_axis;
   const mr_value *result = op->results[0];
   if (op->opcode == MR_OP_SLICE) {
     set_entry(builder, op, "limit_indices", axis, mr_dimension(result, axis));
   } else if (op->opcode == MR_OP_DYNAMIC_SLICE) {
     set_entry(builder, op, "slice_sizes", axis, mr_dimension(result, axis));
+  } else if (op->opcode == MR_OP_GATHER && division->operand_axes[1] == MR_WHOLE) {
+    set_entry(builder, op, "slice_sizes", division->operand_axes[0], mr_dimension(result, axis));
   } else if (op->opcode == MR_OP_CONSTANT) {
     const void *element = mr_value_constant(result)->data;
     mr_op_set_attribute(builder->module, op, "value",
@@ -222,7 +256,7 @@ mr_op *mr_build_part(const mr_builder *builder, const mr_op *op, const mr_divisi
   mr_axes shape = shape_of_part(op->results[0], axis, part);
   for (int i = 0; i < copy->result_count; i++)
     copy->results[i]->type = mr_type_with_shape(arena, op->results[i]->type, mr_axes_list(&shape));
-  resize_attributes(builder, copy, axis);
+  resize_attributes(builder, copy, division);
   return copy;
 }
 

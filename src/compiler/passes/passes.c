@@ -82,6 +82,7 @@ static mr_status optimize(mr_module *module) {
   MR_TRY(RUN(mr_batch_steps, module));
   MR_TRY(RUN(mr_defer_products, module));
   MR_TRY(RUN(mr_rotate_carries, module));
+  MR_TRY(RUN(mr_tile_loops, module));
   MR_TRY(RUN(mr_tile_chains, module));
   MR_TRY(RUN(mr_pack_weights, module));
   MR_TRY(RUN(mr_split_concatenations, module));
@@ -142,6 +143,8 @@ static const mr_pass passes[] = {
     {"multiply-tables", "multiply a table before its rows are gathered", mr_multiply_tables},
     {"defer-products", "multiply once what a loop only sums", mr_defer_products},
     {"rotate-carries", "do two steps at once where carries change places", mr_rotate_carries},
+    {"tile-loops", "run a batched loop on one tile of the batch at a time", mr_tile_loops},
+    {"tile-all-loops", "the same wherever it is possible, for tests", mr_tile_all_loops},
     {"tile-chains", "run chains of ops on large tensors one tile at a time", mr_tile_chains},
     {"tile-all-chains", "the same wherever it is possible, for tests", mr_tile_all_chains},
     {"pack-weights", "copy a loop's weights into the order that reads best", mr_pack_weights},

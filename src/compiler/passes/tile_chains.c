@@ -2,9 +2,8 @@
 // stays in a core's cache from its first op to its last, the tensors are never held whole, and
 // threads take whole tiles. The tiles depend only on the shapes, and so do the results.
 #include "compiler/passes/chains.h"
-#include "compiler/passes/counters.h"
 #include "compiler/passes/match.h"
-#include "compiler/passes/rewrite.h"
+#include "compiler/passes/tiles.h"
 #include "compiler/passes/transforms.h"
 
 enum {
@@ -14,8 +13,6 @@ enum {
   FEWEST_TILES = 4,
   REPEAT_COST = 3,  // Reading weights again costs packing too.
   VECTOR_UNITS = 16,
-  LARGEST_IN_REGISTERS = 64,
-  DEEPEST_FORMULA = 6,
 };
 
 typedef struct tiler {
@@ -52,57 +49,8 @@ static void plan_cached_tiles(tiler *t, const mr_op *seed, int axis) {
     t->gain = chain->saved_bytes - (double)count * repeated;
 }
 
-// Whether the value costs less to compute again than to store, as a mask made of iotas does.
-static bool is_formula(const mr_value *value, int depth) {
-  const mr_op *op = value->producer;
-  if (!op || depth == DEEPEST_FORMULA) return false;
-  if (mr_match_splat(value) || op->opcode == MR_OP_IOTA || op->opcode == MR_OP_BROADCAST_IN_DIM)
-    return true;
-  if (op->opcode != MR_OP_COMPARE && op->opcode != MR_OP_SELECT && op->opcode != MR_OP_CONVERT &&
-      op->opcode != MR_OP_ADD && op->opcode != MR_OP_AND)
-    return false;
-  for (int i = 0; i < op->operand_count; i++) {
-    if (!is_formula(op->operands[i], depth + 1)) return false;
-  }
-  return true;
-}
-
-static mr_value *build_input(const mr_builder *builder, mr_value *value, int axis, mr_part part) {
-  mr_division division;
-  const mr_op *op = value->producer;
-  if (axis == MR_WHOLE || !is_formula(value, 0) || !mr_divide_by_result(op, axis, &division))
-    return mr_build_read_part(builder, value, axis, part);
-  mr_value *operands[MR_MOST_DIVIDED_OPERANDS];
-  for (int i = 0; i < op->operand_count; i++)
-    operands[i] = build_input(builder, op->operands[i], division.operand_axes[i], part);
-  return mr_build_part(builder, op, &division, part, operands)->results[0];
-}
-
-// A result that is needed outside, and the tensor in which its tiles or partial results collect.
-typedef struct output {
-  mr_value *result;
-  int axis;
-  mr_value *collected;
-} output;
-typedef MR_LIST(output) output_list;
-
-static int64_t tile_count(const tiler *t) {
-  return mr_divide_up(t->chain.units, t->tile_units);
-}
-
-static mr_value *collect(const mr_builder *builder, const output *out, mr_value *number,
-                         mr_part part, mr_value *tile) {
-  if (out->axis == MR_WHOLE) return mr_build_update_at(builder, out->collected, 0, number, tile);
-  // With any spare room, the collecting tensor has more units, of the same size.
-  part.total *= mr_dimension(out->collected, out->axis) / mr_dimension(out->result, out->axis);
-  return mr_build_write_part(builder, out->collected, out->axis, part, tile);
-}
-
-// Computes tile `number`, of `units` units, and puts its results into the outputs.
-static void build_tile(const tiler *t, const mr_builder *builder, mr_value *number, int64_t units,
-                       output_list *outputs) {
-  mr_part part = {mr_build_with_integer(builder, MR_OP_MULTIPLY, number, t->tile_units), units,
-                  t->chain.units};
+static void build_tile(mr_tiling *tiling, const mr_builder *builder, mr_part part) {
+  const tiler *t = tiling->state;
   mr_map tiles = {0};
   for (int i = 0; i < t->chain.links.count; i++) {
     const mr_link *link = t->chain.links.items[i];
@@ -111,78 +59,34 @@ static void build_tile(const tiler *t, const mr_builder *builder, mr_value *numb
     mr_value *operands[MR_MOST_DIVIDED_OPERANDS];
     for (int j = 0; j < op->operand_count; j++) {
       operands[j] = mr_map_get(&tiles, op->operands[j]);
-      if (!operands[j])
-        operands[j] = build_input(builder, op->operands[j], link->division.operand_axes[j], part);
+      if (operands[j]) continue;
+      operands[j] =
+          mr_build_tile_input(builder, op->operands[j], link->division.operand_axes[j], part);
     }
     const mr_op *copy = mr_build_part(builder, op, &link->division, part, operands);
     for (int j = 0; j < op->result_count; j++)
       mr_map_put(t->arena, &tiles, op->results[j], copy->results[j]);
   }
-  for (output *out = outputs->items; out < outputs->items + outputs->count; out++)
-    out->collected = collect(builder, out, number, part, mr_map_get(&tiles, out->result));
-}
-
-// A small tensor gets spare room, since a loop would carry it in registers, which threads cannot
-// share.
-static output start_output(const tiler *t, const mr_builder *builder, mr_value *result, int axis) {
-  mr_axes shape = {{tile_count(t)}, axis == MR_WHOLE};
-  for (int i = 0; i < mr_rank(result); i++) mr_axes_add(&shape, mr_dimension(result, i));
-  shape.items[mr_max(axis, 0)] *=
-      LARGEST_IN_REGISTERS / mr_integers_product(mr_axes_list(&shape)) + 1;
-  const mr_type *type =
-      mr_type_with_shape(builder->module->arena, result->type, mr_axes_list(&shape));
-  return (output){result, axis, mr_build_zeros(builder, type)};
-}
-
-static mr_value *finish_output(const tiler *t, const mr_builder *builder, const output *out) {
-  if (out->axis != MR_WHOLE) {
-    return mr_build_slice_axis(builder, out->collected, out->axis, 0,
-                               mr_dimension(out->result, out->axis));
-  }
-  const mr_op *op = out->result->producer;
-  mr_value *initial = op->opcode == MR_OP_REDUCE
-                          ? op->operands[1]
-                          : mr_build_real(builder, out->result->type->element, MR_NO_INTEGERS, 0);
-  mr_value *partials = mr_build_slice_axis(builder, out->collected, 0, 0, tile_count(t));
-  return mr_build_reduce(builder, mr_partial_combiner(op), partials, initial, MR_INTEGERS(0));
-}
-
-static void build_loop(const tiler *t, const mr_builder *builder, output_list *outputs) {
-  mr_value **carries = MR_NEW_ARRAY(t->arena, mr_value *, outputs->count);
-  for (int i = 0; i < outputs->count; i++) carries[i] = outputs->items[i].collected;
-  mr_builder body;
-  int64_t steps = t->chain.units / t->tile_units;
-  mr_op *loop = mr_build_counted_loop(builder, steps, outputs->count, carries, &body);
-  mr_op_set_attribute(builder->module, loop, MR_TILE_LOOP, mr_unit_attribute());
-  mr_value *const *arguments = body.block->arguments.items;
-  for (int i = 0; i < outputs->count; i++) outputs->items[i].collected = arguments[1 + i];
-  build_tile(t, &body, arguments[0], t->tile_units, outputs);
-  for (int i = 0; i < outputs->count; i++) {
-    carries[i] = outputs->items[i].collected;
-    outputs->items[i].collected = loop->results[1 + i];
-  }
-  mr_finish_counted_loop(&body, carries);
-  int64_t tail = t->chain.units % t->tile_units;
-  if (tail)
-    build_tile(t, builder, mr_build_integer(builder, MR_I64, MR_NO_INTEGERS, steps), tail, outputs);
+  for (int i = 0; i < tiling->outputs.count; i++)
+    tiling->outputs.items[i].tile = mr_map_get(&tiles, tiling->outputs.items[i].result);
 }
 
 // Puts a loop in the chain's place. Returns the first op of that stretch of the block.
-static mr_op *replace_chain(const tiler *t, mr_module *module, const mr_op *seed) {
+static mr_op *replace_chain(tiler *t, mr_module *module, const mr_op *seed) {
   mr_link *const *links = t->chain.links.items;
   int count = t->chain.links.count;
   const mr_op *before = links[0]->op->previous;
   mr_builder builder = {module, seed->block, links[count - 1]->op->next, seed->location};
-  output_list outputs = {0};
+  mr_tiling tiling = {t->chain.units, t->tile_units, .build_tile = build_tile, .state = t};
   for (int i = 0; i < count; i++) {
     for (int j = 0; links[i]->is_output && j < links[i]->op->result_count; j++) {
-      MR_PUSH(t->arena, &outputs,
-              start_output(t, &builder, links[i]->op->results[j], links[i]->division.result_axis));
+      MR_PUSH(t->arena, &tiling.outputs,
+              (mr_tile_output){links[i]->op->results[j], links[i]->division.result_axis});
     }
   }
-  build_loop(t, &builder, &outputs);
-  for (const output *out = outputs.items; out < outputs.items + outputs.count; out++)
-    mr_value_replace_uses(out->result, finish_output(t, &builder, out));
+  mr_build_tiles(&builder, &tiling);
+  for (int i = 0; i < tiling.outputs.count; i++)
+    mr_value_replace_uses(tiling.outputs.items[i].result, tiling.outputs.items[i].collected);
   for (int i = 0; i < count; i++) {
     if (links[i]->follows) mr_block_insert(builder.block, builder.before, links[i]->op);
   }
@@ -203,7 +107,7 @@ static bool is_seed(const policy *rules, const mr_op *op) {
                   op->opcode == MR_OP_GATHER || mr_op_is_elementwise(op);
   return computes && mr_op_is_plain(op) && mr_rank(op->results[0]) < MR_MAX_RANK &&
          mr_type_byte_size(op->results[0]->type) >= rules->smallest_seed_bytes &&
-         op->results[0]->uses && !is_formula(op->results[0], 0);
+         op->results[0]->uses && !mr_is_formula(op->results[0]);
 }
 
 // Members that are no larger than a seed would only lead to the same chain again.

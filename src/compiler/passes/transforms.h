@@ -36,6 +36,8 @@ mr_status mr_lower_indexing(mr_module *module);
 mr_status mr_lower_empty(mr_module *module);
 mr_status mr_narrow_results(mr_module *module);
 mr_status mr_multiply_tables(mr_module *module);
+mr_status mr_tile_loops(mr_module *module);
+mr_status mr_tile_all_loops(mr_module *module);  // In tile_loops.c.
 mr_status mr_tile_chains(mr_module *module);
 mr_status mr_tile_all_chains(mr_module *module);  // In tile_chains.c.
 mr_status mr_pack_weights(mr_module *module);

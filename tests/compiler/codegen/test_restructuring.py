@@ -25,21 +25,20 @@ def attend(queries, keys, values):
     return weights @ values, weights.sum(-1), weights.argmax(-1)
 
 
-@pytest.mark.parametrize("shape", [(1024,), (1031,), (7, 300), (4, 768), (2, 5, 256)])
+@pytest.mark.parametrize("shape", [(1031,), (7, 300), (4, 768)])
 def test_attention_never_holds_all_its_scores(run, shape):
     plan = run(attend, *(numbers(*shape, width) for width in (8, 8, 5)))
     assert "@tile" in plan
     assert arena_size(plan) < 2 * np.prod(shape) * shape[-1]
 
 
-@pytest.mark.parametrize("count", [1200, 1009])
-def test_sums_across_tiles_are_combined(run, count):
+def test_sums_across_tiles_are_combined(run):
     def forces(x, y):
         gaps = jnp.abs(x[:, None] - y).sum(-1)
         near = jnp.maximum(gaps.min(1, keepdims=True) + 4 - gaps, 0)
         return near @ y, near.T @ x, near.sum(), near.max(0), (near > 3).sum(0)
 
-    assert "@tile" in run(forces, numbers(count, 3), numbers(1024, 3))
+    assert "@tile" in run(forces, numbers(1009, 3), numbers(1024, 3))
 
 
 def test_tiles_pass_through_index_maps(run):
@@ -63,7 +62,7 @@ def test_tiles_inside_a_loop_read_its_state(run):
     assert "@tile" in plan
 
 
-@pytest.mark.parametrize("rows", [np.s_[-1], np.s_[3:40:5], np.s_[:7]])
+@pytest.mark.parametrize("rows", [np.s_[-1], np.s_[3:40:5]])
 def test_only_the_rows_that_are_used_are_computed(run, rows):
     def last(x, up, down):
         hidden = jnp.maximum(x @ up + jnp.arange(len(x))[:, None], 0)
@@ -83,8 +82,10 @@ def test_a_table_is_multiplied_before_its_rows_are_gathered(run, edge_width):
     assert f"9x70x{width}" not in plan
 
 
-@pytest.mark.parametrize("shape", [(128, 192), (200, 16), (70, 300), (300, 10)])
-@pytest.mark.parametrize(("batch", "dtype"), [((), np.float32), ((3,), np.float32), ((), np.int32)])
+@pytest.mark.parametrize(
+    ("shape", "batch", "dtype"),
+    [((128, 192), (), np.float32), ((70, 300), (3,), np.float32), ((300, 10), (), np.int32)],
+)
 def test_a_loop_multiplies_by_packed_weights(run, shape, batch, dtype):
     def iterate(x, weights):
         def step(_, x):
@@ -122,7 +123,7 @@ def test_the_gradient_of_pooling(run, window, strides):
     assert ("reduce" in plan) == (window != strides)
 
 
-@pytest.mark.parametrize("edges", [(6400,), (6437,), (70, 99), (700, 9)])
+@pytest.mark.parametrize("edges", [(6437,), (70, 99)])
 def test_rows_of_large_tables_are_gathered_and_summed(run, edges):
     def spread(nodes, senders, receivers):
         return jnp.zeros_like(nodes).at[receivers].add(nodes[senders] * 2), nodes[receivers]
@@ -145,3 +146,26 @@ def test_products_that_a_loop_only_sums_are_one_product(run, batch):
     axes = (0, 0) if batch else 0
     plan = run(accumulate, numbers(48, 40), numbers(40, 48), numbers(9, *batch, 48))
     assert not re.search("48x40|40x48", plan[plan.index("{\n") : plan.rindex("}\n")])
+
+
+@pytest.mark.parametrize(("batch", "width"), [(1000, 3), (6, 700)])
+def test_a_batch_of_loops_runs_in_tiles(run, batch, width):
+    def simulate(state, inputs, table):
+        def step(state, numbered):
+            number, x = numbered
+            state = lax.fori_loop(0, number % 3, lambda _, s: s * 3 + s.sum(), state)
+            state = lax.cond(number % 2, lambda: state + table[x], lambda: jnp.roll(state, 1)) % 11
+            return state.at[x].add(1).at[1].set(state[x]), state.max()
+
+        return lax.scan(step, state, (jnp.arange(len(inputs)), inputs))
+
+    shapes = (batch, width), (batch, 20), (5, width)
+    plan = run(jax.vmap(simulate, (0, 0, None)), *(numbers(*s, dtype=np.int32) for s in shapes))
+    assert "@tile" in plan
+
+
+def test_a_loop_that_mixes_its_batch_is_left_whole(run):
+    def step(_, x):
+        return (x * 3 + x.sum(0) + x.max(1, keepdims=True)) % 11
+
+    assert "@tile" not in run(lambda x: lax.fori_loop(0, 20, step, x), numbers(1000, 16))

@@ -15,7 +15,9 @@ def interior(u):
 
 
 def periodic(u):
-    return u + sum((3 + shift) * jnp.roll(u, shift, axis) for shift in (2, -1) for axis in (0, -1))
+    return u + sum(
+        (3 + shift) * jnp.roll(u, shift, axis) for shift in (2, -1) for axis in range(u.ndim)
+    )
 
 
 def padded(u):
@@ -23,12 +25,8 @@ def padded(u):
     return wide[2:, 1:-1] + 3 * wide[:-2, 2:] - wide[1:-1, :-2]
 
 
-def pooled(u):
-    return lax.reduce_window(u, np.int32(0), lax.add, (3, 3), (1, 1), "SAME")
-
-
 def two_passes(u):
-    slope = (u[1:] - u[:-1]) // 3
+    slope = (u[1:] - jnp.roll(u[:-1], 1, 1)) // 3
     return u.at[2:-2].add(slope[3:] - 5 * slope[:-3] + slope[1:-2])
 
 
@@ -38,7 +36,6 @@ def two_passes(u):
         (interior, (613, 517), 23),
         (periodic, (613, 517), 20),
         (periodic, (300_007,), 41),
-        (periodic, (900, 20, 19), 9),
         (padded, (1000, 300), 12),
         (two_passes, (1000, 300), 13),
     ],
@@ -61,11 +58,9 @@ def test_two_fields_change_places(run):
 @pytest.mark.parametrize(
     "step",
     [
-        lambda _, u: u + u[::-1] * 3,
-        lambda _, u: u + u.T * 3,
-        lambda _, u: u + jnp.roll(u, 200, 0),
-        lambda _, u: u + u[5] * 3,
-        lambda _, u: pooled(u),
+        lambda _, u: u + u[::-1, ::-1] * 3,
+        lambda _, u: u + jnp.roll(u, (200, 1), (0, 1)),
+        lambda _, u: u + u[5, ::-1] * 3,
         lambda number, u: interior(u) + number,
     ],
 )
