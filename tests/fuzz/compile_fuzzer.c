@@ -1,6 +1,7 @@
 // A program that verifies must compile, or be refused with a reason, and stay inside its buffers.
 #include <string.h>
 
+#include "compiler/passes/collectives/groups.h"
 #include "fuzz/support/programs.h"
 #include "meshrun/meshrun.h"
 #include "support/fenced.h"
@@ -12,8 +13,37 @@ enum { MOST_DEVICES = 8, MOST_RUN_BYTES = 16 << 20 };
 
 static const mr_execute_options briefly = {sizeof briefly, .timeout_seconds = 0.05};
 
+// A self-checking program would be folded or refused. So its constants become arguments, and what
+// it checks becomes its results.
+static void open_up(mr_module *module, mr_function *entry) {
+  MR_LIST(mr_value *) results = {0};
+  MR_FOR_EACH_OP (op, entry->body) {
+    if (op->opcode == MR_OP_CONSTANT) {
+      mr_value *argument = mr_function_add_argument(module, entry, op->results[0]->type, NULL);
+      mr_op_replace(op, &argument);
+    } else if (strncmp(op->name, "check.", strlen("check.")) == 0) {
+      MR_PUSH(module->arena, &results, op->operands[0]);
+      mr_function_add_result(module, entry, op->operands[0]->type, NULL);
+      mr_op_erase(op);
+    }
+  }
+  mr_op_set_operands(module, entry->body->last, results.count, results.items);
+}
+
+static void add_seed(mr_module *module) {
+  mr_function *entry = mr_module_entry(module);
+  if (entry && entry->body->last && !entry->body->arguments.count && !entry->results.count) {
+    open_up(module, entry);
+  }
+  // The partitioner's tests have meshes, and leave the number of devices to their runner.
+  if (module->globals->first && !mr_get(module->attributes, "mhlo.num_partitions")) {
+    mr_state_device_counts(module, 1, 4);
+  }
+  mr_fuzz_add_module_text(module);
+}
+
 void mr_fuzz_make_seeds(mr_arena *arena) {
-  mr_fuzz_visit_modules(arena, mr_fuzz_add_module_text);
+  mr_fuzz_visit_modules(arena, add_seed);
 }
 
 static void destroy_program(void *program) {

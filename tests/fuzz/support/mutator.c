@@ -10,8 +10,6 @@
 
 enum { MOST_ATTEMPTS = 20 };
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
-
 static const char *const numbers[] = {"0",
                                       "1",
                                       "2",
@@ -150,16 +148,16 @@ static mr_status find_valid_change(void *state) {
 }
 
 size_t mr_fuzz_mutate_program(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
-  if (seed % 8 == 0) return LLVMFuzzerMutate(data, size, capacity);
   char *padded = calloc(size + 2, 1);
   padded[0] = ' ';
   memcpy(padded + 1, data, size);
   mutation work = {mr_arena_create(&mr_fuzz_allocator), padded + 1, seed};
-  mr_status_destroy(mr_guard(find_valid_change, &work));
-  if (work.changed.size && work.changed.size <= capacity) {
+  mr_status invalid = mr_guard(find_valid_change, &work);
+  if (!invalid && work.changed.size && work.changed.size <= capacity) {
     size = work.changed.size;
     memcpy(data, work.changed.data, size);
   }
+  mr_status_destroy(invalid);
   mr_arena_destroy(work.arena);
   free(padded);
   return size;

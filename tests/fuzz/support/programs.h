@@ -18,7 +18,7 @@ void mr_fuzz_add_module_text(mr_module *module);
 // Reads and verifies a program in any format, and requires that its text reads back and verifies.
 mr_status mr_fuzz_read_program(mr_arena *arena, mr_bytes input);
 
-// A mutator for libFuzzer that tries to keep a program's text valid.
+// A mutator for libFuzzer that keeps a program's text valid.
 size_t mr_fuzz_mutate_program(uint8_t *data, size_t size, size_t capacity, unsigned seed);
 
 #endif
