@@ -43,15 +43,15 @@ def choose_best_kernels() -> None:
 
 
 def measure_products(names: Sequence[str], settings: Settings) -> Figures:
+    """Each round is a new process, in case the system put two threads of one on the same core."""
     choose_best_kernels()
-    program = MESHRUN.with_name("bench_products")
-    output = call(program, find_openblas(), str(settings.threads), *names)
-    peer, *lines = output.decode().splitlines()
-    print(peer)
+    command = MESHRUN.with_name("bench_products"), find_openblas(), str(settings.threads), *names
+    rounds = [call(*command).decode().splitlines() for _ in range(settings.rounds)]
+    print(rounds[0][0])
     print_row("GFLOP/s", "meshrun", "OpenBLAS", "ratio")
     figures: Figures = {}
-    for name, line in zip(names, lines, strict=True):
-        ours, theirs = map(float, line.split()[1:])
+    for row, name in enumerate(names, 1):
+        ours, theirs = (max(float(lines[row].split()[side]) for lines in rounds) for side in (1, 2))
         figures[name] = {"meshrun_gflops": ours, "openblas_gflops": theirs, "run": ours / theirs}
         print_row(name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}")
     return figures

@@ -23,7 +23,8 @@ typedef struct product_case {
   bool is_cold;
 } product_case;
 
-enum { TURNS = 3, WARM_BYTES = 64 << 20, ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
+enum { TURNS = 2, WARMING_TURNS = 5, WARM_BYTES = 64 << 20 };
+enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 
 #define BLAS_GEMM(name, real)                                                                  \
   void (*name)(int, int, int, int, int, int, real, const void *, int, const void *, int, real, \
@@ -145,6 +146,12 @@ static bool parse_case(char *text, product_case *out_row) {
 }
 
 static int compare(bench *bench, int count, char **texts) {
+  // Starts both sides' threads, and gives the system time to spread them over the cores.
+  product_case first = {MR_F32, 1024, 1024, 1024};
+  for (int turn = 0; turn < WARMING_TURNS; turn++) {
+    measure(bench, &first, multiply_with_meshrun);
+    measure(bench, &first, multiply_with_blas);
+  }
   for (int i = 0; i < count; i++) {
     product_case row;
     if (!parse_case(texts[i], &row)) {

@@ -171,9 +171,10 @@ static void choose_packing(mr_product_plan *plan) {
 // Adds blocks until the threads have equal shares of several each. Cutting the rows repeats the
 // packing of B, and cutting the columns repeats the reading of A, so the longer side is cut.
 static void share_blocks(mr_product_plan *plan, int64_t column_parts, int64_t unit) {
-  enum { FINE_SIDE = 96, COARSE_ROWS = 1536 };
+  enum { FINE_SIDE = 96, COARSE_ROWS_PER_KB = 3 };
+  int64_t coarse_rows = COARSE_ROWS_PER_KB * (plan->product->routines->cache_bytes >> 10);
   int64_t threads = plan->threads;
-  int64_t row_parts = mr_parts_of_at_most(plan->m, COARSE_ROWS);
+  int64_t row_parts = mr_parts_of_at_most(plan->m, coarse_rows);
   for (;;) {
     mr_set_blocks(plan, row_parts, column_parts, unit);
     if (threads == 1) return;
