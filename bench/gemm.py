@@ -45,8 +45,9 @@ def choose_best_kernels() -> None:
 def measure_products(names: Sequence[str], settings: Settings) -> Figures:
     """Each round is a new process, in case the system put two threads of one on the same core."""
     choose_best_kernels()
-    command = MESHRUN.with_name("bench_products"), find_openblas(), str(settings.threads), *names
-    rounds = [call(*command).decode().splitlines() for _ in range(settings.rounds)]
+    program = MESHRUN.with_name("bench_products")
+    arguments = [find_openblas(), str(settings.threads), *names]
+    rounds = [call(program, *arguments).decode().splitlines() for _ in range(settings.rounds)]
     print(rounds[0][0])
     print_row("GFLOP/s", "meshrun", "OpenBLAS", "ratio")
     figures: Figures = {}

@@ -211,9 +211,7 @@ static void plan_blocked(mr_product_plan *plan) {
   // With the next block of B arriving, three eighths fill the cache. Where A is packed anew for
   // each block, wider ones pay.
   int64_t block_bytes = routines->cache_bytes / 8 * (plan->packs_a ? 4 : 3);
-  int64_t column_parts = 1;
-  if (plan->n * column_bytes > block_bytes)
-    column_parts = mr_divide_up(plan->n, block_bytes / column_bytes / unit * unit);
+  int64_t column_parts = mr_parts_of_at_most(plan->n, block_bytes / column_bytes / unit * unit);
   share_blocks(plan, column_parts, unit);
 }
 

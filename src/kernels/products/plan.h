@@ -23,7 +23,7 @@ typedef struct mr_product_plan {
   int64_t block_columns;
   int64_t row_blocks;
   int64_t column_blocks;
-  bool packs_a;
+  bool packs_a;  // These four are for blocked products.
   bool packs_b;
   bool prefetches_a;
   bool prefetches_b;

@@ -130,6 +130,15 @@ static void test_block_edges_on_threads(mr_arena *arena) {
     check_shape(arena, pool, scratch, shapes[i], &seed);
 }
 
+// Each B just fits its share of the scratch, but not once its last panel is padded.
+static void test_packed_operands_stay_apart(mr_arena *arena) {
+  void *scratch = mr_test_scratch(arena, MR_GEMM_SCRATCH_BYTES);
+  check(arena, NULL, scratch,
+        &(product_case){1, 24, 327, 400, true, .type = MR_F32, .b_type = MR_F32, .alpha = 1});
+  check(arena, NULL, scratch,
+        &(product_case){1, 24, 327, 200, true, .type = MR_F64, .b_type = MR_F64, .alpha = 1});
+}
+
 static void test_bits_do_not_depend_on_threads(mr_arena *arena) {
   static const int shapes[][3] = {{70, 83, 700}, {1, 333, 700},  {3, 333, 700},
                                   {333, 1, 700}, {11, 333, 700}, {250, 60, 120}};
@@ -203,6 +212,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       arena_test(test_tile_edges),
       arena_test(test_block_edges_on_threads),
+      arena_test(test_packed_operands_stay_apart),
       arena_test(test_bits_do_not_depend_on_threads),
       arena_test(test_column_major_and_empty_products),
       arena_test(test_a_cancelled_product_stops),

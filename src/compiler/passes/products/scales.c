@@ -13,11 +13,12 @@ static bool widens_float(const mr_op *op) {
   return (from == MR_BF16 || from == MR_F16) && op->results[0]->type->element == MR_F32;
 }
 
-// The multiplication that `value` only rearranges or widens, or NULL.
+// The multiplication of floats that `value` only rearranges or widens, or NULL.
 static const mr_op *find_multiplication(const mr_value *value) {
   const mr_op *op = value->producer;
   while (op && (is_rearrangement(op) || widens_float(op))) op = op->operands[0]->producer;
-  return op && op->opcode == MR_OP_MULTIPLY ? op : NULL;
+  bool is_found = op && op->opcode == MR_OP_MULTIPLY && mr_is_float(op->results[0]->type->element);
+  return is_found ? op : NULL;
 }
 
 // One factor of that multiplication, in the shape of `value`.

@@ -266,6 +266,18 @@ static void test_only_the_scales_of_outputs_follow_the_product(mr_arena *arena) 
   }
 }
 
+static void test_scaling_in_integers_still_wraps(mr_arena *arena) {
+  uint64_t seed = 10;
+  mr_product_trial trial = mr_product_trial_begin(arena, &seed);
+  const mr_builder *builder = &trial.builder;
+  mr_value *weights = build_matrix(&trial, MR_I8, 30, 40, false);
+  mr_value *scale = mr_build_integer(builder, MR_I8, MR_NO_INTEGERS, 100);
+  scale = mr_build_broadcast(builder, scale, mr_shape(weights), MR_NO_INTEGERS);
+  weights = mr_build_binary(builder, MR_OP_MULTIPLY, scale, weights);
+  mr_value *rows = build_matrix(&trial, MR_I8, 9, 30, false);
+  mr_product_trial_check(&trial, NULL, mr_build_dot(builder, rows, weights, matrix_axes, MR_F32));
+}
+
 static void test_a_matrix_made_for_one_row_is_not_stored(mr_arena *arena) {
   uint64_t seed = 8;
   mr_product_trial trial = mr_product_trial_begin(arena, &seed);
@@ -287,6 +299,7 @@ int main(void) {
       arena_test(test_a_matrix_times_its_transpose_is_mirrored),
       arena_test(test_a_masked_triangle_is_left_out),
       arena_test(test_only_the_scales_of_outputs_follow_the_product),
+      arena_test(test_scaling_in_integers_still_wraps),
       arena_test(test_a_matrix_made_for_one_row_is_not_stored),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
