@@ -14,10 +14,10 @@ static inline void mr_guard_restore(jmp_buf *const *outer) {
 
 // The statement after it runs when memory has run out, and must return. It may read only the
 // variables that have not changed since.
-#define MR_ON_OUT_OF_MEMORY                                                  \
-  jmp_buf mr_own_guard;                                                      \
-  __attribute__((cleanup(mr_guard_restore))) jmp_buf *const mr_outer_guard = \
-      mr_guard_exchange(&mr_own_guard);                                      \
+#define MR_ON_OUT_OF_MEMORY                                                          \
+  jmp_buf mr_own_guard;                                                              \
+  __attribute__((cleanup(mr_guard_restore), unused)) jmp_buf *const mr_outer_guard = \
+      mr_guard_exchange(&mr_own_guard);                                              \
   if (setjmp(mr_own_guard))
 
 #endif

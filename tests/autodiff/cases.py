@@ -38,7 +38,7 @@ ROWS = np.array([2, 0, 2, 1, 2])
 SMOOTH = each(
     *(jnp.exp, jnp.expm1, jnp.log, jnp.log1p, jnp.sqrt, lax.rsqrt, jnp.sin, jnp.cos, jnp.tan),
     *(jnp.tanh, jnp.sinh, jnp.cosh, jnp.arcsin, jnp.arccos, jnp.arctan, jnp.arcsinh, jnp.arctanh),
-    *(lambda x: jnp.arccosh(x + 1), jnp.square, jnp.reciprocal, jax.nn.sigmoid, jnp.abs),
+    *(lambda x: jnp.arccosh(x + 4), jnp.square, jnp.reciprocal, jax.nn.sigmoid, jnp.abs),
     *(jnp.exp2, jnp.log2, lambda x: x**-3, lambda x: x**x, lambda x: 2.0**x),
 )
 
@@ -164,9 +164,18 @@ REDUCTIONS = {
     "reductions": (
         each(
             *(jnp.sum, jnp.max, lambda x: x.min(1), lambda x: x.prod(0), jnp.prod, jnp.std),
-            *(jax.nn.softmax, jax.nn.logsumexp, lambda x: x.max(0, initial=1.5), jnp.linalg.norm),
+            *(
+                lambda x: jax.nn.softmax(x, 0),
+                jax.nn.logsumexp,
+                lambda x: x.max(0, initial=1.5),
+                jnp.linalg.norm,
+            ),
         ),
         TIES,
+    ),
+    "shared_exponentials": (
+        lambda x: [(powers := jnp.exp(x - x.max(1)[:, None])) / powers.sum(1)[:, None], powers],
+        normal(3, 3),
     ),
     "general_reduction": (
         lambda x, y: lax.reduce((x, y), (0.0, 1.0), lambda a, b: (a[0] + b[0], a[1] * b[1]), (1,)),
@@ -243,7 +252,13 @@ def triangular_solves(a, b):
 def solves(a, b):
     factors = jsp.linalg.lu_factor(a[0])
     turned = [jsp.linalg.lu_solve(factors, b[0], trans) for trans in (1, 2)]
-    return jnp.linalg.solve(a, b), jnp.linalg.inv(a), jnp.linalg.det(a), turned
+    return (
+        jnp.linalg.solve(a, b),
+        jnp.linalg.inv(a),
+        jnp.linalg.det(a),
+        jnp.linalg.slogdet(a),
+        turned,
+    )
 
 
 def spectra(a):

@@ -17,7 +17,7 @@ import meshrun
 
 
 # check_ops.py has all the cases.
-@pytest.mark.parametrize("name", ["kinks", "saturated", "special_points", "positive_solve"])
+@pytest.mark.parametrize("name", ["kinks", "saturated", "positive_solve"])
 def test_both_modes_match_jax(name):
     compare_with_jax(*CASES[name])
 

@@ -32,7 +32,8 @@ BODIES = {
         %y = "stablehlo.reduce_window"(%x, %one) ({{ ^bb0(%a: {SCALAR}, %b: {SCALAR}):
           %c = stablehlo.multiply %a, %b : {SCALAR}
           stablehlo.return %c : {SCALAR}
-        }}) {{window_dimensions = array<i64: 2, 3>, padding = dense<[[1, 0], [1, 1]]> : tensor<2x2xi64>}}
+        }}) {{window_dimensions = array<i64: 2, 3>,
+             padding = dense<[[1, 0], [1, 1]]> : tensor<2x2xi64>}}
             : ({MATRIX}, {SCALAR}) -> {MATRIX}""",
     "scalar_bound": f"""
         %high = stablehlo.constant dense<1.0> : {SCALAR}
@@ -92,14 +93,15 @@ def test_an_effect_is_not_repeated_with_its_step():
           %on = stablehlo.custom_call @goes_on(%z) : ({MATRIX}) -> tensor<i1>
           stablehlo.return %on : tensor<i1>
         }} do {{
-          %seen = stablehlo.custom_call @show(%z) {{has_side_effect = true}} : ({MATRIX}) -> tensor<i1>
+          %seen = stablehlo.custom_call @show(%z) {{has_side_effect = true}}
+              : ({MATRIX}) -> tensor<i1>
           %next = stablehlo.sine %z : {MATRIX}
           stablehlo.return %next : {MATRIX}
         }}""")
     derivative = meshrun.differentiate(text).text()
     assert derivative.count("stablehlo.sine") > 1
     assert derivative.count("@show") == 1
-    selecting = f"stablehlo.select %seen, %z, %x : tensor<i1>, {MATRIX} //"
+    selecting = f"stablehlo.select %seen, %z, %x :  tensor<i1>, {MATRIX}"
     text = text.replace("%next = stablehlo.sine %z", f"%w = {selecting}\n%next = stablehlo.sine %w")
     with pytest.raises(meshrun.UnimplementedError, match="it has an effect and a result"):
         meshrun.differentiate(text)

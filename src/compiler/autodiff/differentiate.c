@@ -1,5 +1,7 @@
 #include "compiler/autodiff/differentiate.h"
 
+#include <string.h>
+
 #include "compiler/autodiff/expand.h"
 #include "compiler/autodiff/formulas.h"
 #include "compiler/autodiff/grow.h"

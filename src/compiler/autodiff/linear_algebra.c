@@ -34,7 +34,7 @@ static mr_status reverse_solve(const mr_derivation *at) {
 }
 
 // From A = L L* follows dL = L H, where H is the lower triangle of L^-1 dA L^-* with its diagonal
-// halved. LAPACK leaves the operand's other triangle in the result.
+// halved. What the result holds in its other triangle is not specified.
 static mr_status forward_cholesky(const mr_derivation *at) {
   const mr_builder *builder = at->builder;
   char triangle = mr_matrix_options_of(at).triangle;
@@ -44,14 +44,12 @@ static mr_status forward_cholesky(const mr_derivation *at) {
   mr_value *inner = mr_build_hermitian(builder, at->given[0], triangle);
   inner = mr_build_solve(builder, factor, inner, (mr_matrix_options){'R', 'L', 'C', 'N'});
   inner = mr_build_solve(builder, factor, inner, (mr_matrix_options){'L', 'L', 'N', 'N'});
-  inner = mr_build_select(builder, mr_build_triangle_mask(builder, inner, "EQ"),
-                          scale(builder, inner, 0.5), mr_build_triangle(builder, inner, "GT"));
-  mr_value *tangent =
-      mr_build_turned(builder, mr_build_matrix_product(builder, factor, inner), turn);
-  mr_value *other =
-      at->op->opcode == MR_OP_CHOLESKY ? mr_build_like(builder, tangent, 0) : at->given[0];
-  mr_value *is_factor = mr_build_triangle_mask(builder, tangent, triangle == 'L' ? "GE" : "LE");
-  at->made[0] = mr_build_select(builder, is_factor, tangent, other);
+  mr_value *weights = replace_where(builder, mr_build_triangle_mask(builder, inner, "EQ"),
+                                    mr_build_like(builder, inner, 1), 0.5);
+  // The mask comes last, so that the engine skips half of the transposed product.
+  inner = mr_build_triangle(builder, multiply(builder, inner, weights), "GE");
+  mr_value *tangent = mr_build_matrix_product(builder, factor, inner);
+  at->made[0] = mr_build_turned(builder, tangent, turn);
   return MR_OK;
 }
 
