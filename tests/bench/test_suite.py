@@ -45,7 +45,7 @@ def test_the_benchmark_reports_the_chosen_cases(tmp_path):
     flags = ["--rounds", "1", "--seconds", "0.01", "--json", report]
     subprocess.run([sys.executable, "-m", "bench", *names, *flags], check=True)
     sections = json.loads(report.read_text())["sections"]
-    assert list(sections) == ["reports", "larger", "call", "startup"]
+    assert {name for cases in sections.values() for name in cases} == {*names, "geometric mean"}
     *cases, mean = (row["run"] for row in sections["reports"].values())
     assert mean == pytest.approx(np.sqrt(cases[0] * cases[1]))
     assert sections["startup"]["startup"]["meshrun"]["peak_mb"] < 10
