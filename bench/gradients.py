@@ -1,4 +1,4 @@
-"""The section that times `meshrun grad` against JAX's exported gradient, both on meshrun."""
+"""The sections that time `meshrun grad` against JAX's exported gradient, both on meshrun."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +16,9 @@ from bench.timing import Settings, time_meshrun
 # JAX has no gradient to compare with: these rely on custom_vjp, on integers, and on a loop whose
 # length depends on the data.
 LEFT_OUT = ("ode_gradient", "scalar_while_walk", "ragged_history_write")
-NAMES = [name for name in SUITE if name not in LEFT_OUT]
+PREFIX = "grad_"
+NAMES = [PREFIX + name for name in SUITE if name not in LEFT_OUT]
+LARGE = [name for name in NAMES if "gpt_" in name or "resnet" in name]
 
 
 def is_inexact(value: Any) -> bool:
@@ -37,7 +39,7 @@ def as_loss(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def export_gradients(name: str, folder: Path) -> tuple[Case, Case]:
     """Returns meshrun's gradient and JAX's, which both expect what XLA computes."""
-    function, arguments = SUITE[name](1)
+    function, arguments = SUITE[name.removeprefix(PREFIX)](1)
     loss = as_loss(function)
     positions = [i for i, argument in enumerate(arguments) if is_inexact(np.asarray(argument))]
     theirs = export_case(jax.jit(jax.value_and_grad(loss, positions)), arguments, folder)
@@ -62,4 +64,7 @@ def measure_gradients(names: Sequence[str], settings: Settings) -> Figures:
     return measure_each(names, measure)
 
 
-SECTIONS = [Section("gradients", NAMES, measure_gradients)]
+SECTIONS = [
+    Section("gradients", [name for name in NAMES if name not in LARGE], measure_gradients),
+    Section("large_gradients", LARGE, measure_gradients),
+]

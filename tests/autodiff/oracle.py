@@ -2,6 +2,8 @@
 
 import jax
 import numpy as np
+from jax.extend.mlir import ir
+from jax.interpreters import mlir
 
 import meshrun
 
@@ -41,15 +43,21 @@ def on_inexact(function, arguments):
     return restricted
 
 
-def assert_close(actual, expected, what, tolerance=1e-9):
+def assert_close(actual, expected, what):
     assert len(actual) == len(expected)
     for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-        limit = tolerance * max(1, np.abs(theirs).max(initial=0))
+        limit = 1e-9 * max(1, np.abs(theirs).max(initial=0))
         np.testing.assert_allclose(ours, theirs, 0, limit, False, f"{what} {index}", strict=True)
 
 
-def compare_with_jax(function, *arguments, client=None, tolerance=1e-9, **options):
-    """In both modes, on random seeds. It returns the two programs."""
+def assert_valid(program):
+    """By MLIR's own verifier."""
+    with mlir.make_ir_context():
+        assert ir.Module.parse(program.text()).operation.verify()
+
+
+def compare_with_jax(function, *arguments, client=None):
+    """In both modes, on random seeds."""
     program = export(function, *arguments)
     varied = [argument for argument in arguments if is_inexact(argument)]
     restricted = on_inexact(function, arguments)
@@ -61,12 +69,11 @@ def compare_with_jax(function, *arguments, client=None, tolerance=1e-9, **option
         pull_back = jax.vjp(restricted, *point)[1]
         return jax.jvp(restricted, point, tangents)[1], pull_back(cotangents)
 
-    derivatives = []
     seeds_by_mode = {"forward": tangents, "reverse": cotangents}
     by_jax = differentiate(varied, tangents, cotangents)
     for (mode, seeds), expected in zip(seeds_by_mode.items(), by_jax, strict=True):
-        derivatives.append(meshrun.differentiate(program, mode, **options))
-        actual = run(derivatives[-1], *arguments, *seeds, client=client)
-        assert_close(actual[: len(results)], results, f"{mode} result", tolerance)
-        assert_close(actual[len(results) :], expected, f"{mode} derivative", tolerance)
-    return derivatives
+        derivative = meshrun.differentiate(program, mode)
+        assert_valid(derivative)
+        actual = run(derivative, *arguments, *seeds, client=client)
+        assert_close(actual[: len(results)], results, f"{mode} result")
+        assert_close(actual[len(results) :], expected, f"{mode} derivative")

@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 from cases import CASES, normal, recurrence
 from jax import lax
-from jax.extend.mlir import ir
-from jax.interpreters import mlir
-from oracle import assert_close, compare_with_jax, export, run
+from oracle import assert_close, assert_valid, compare_with_jax, export, run
 
 import meshrun
 
@@ -53,8 +51,7 @@ def test_the_command_writes_stablehlo_with_the_same_arguments(exported, gradient
     program = meshrun.Program(output)
     assert [argument.name for argument in program.signature.arguments] == ["w", "xs", "scale"]
     assert_close(run(program, *POINT), gradient, "result")
-    with mlir.make_ir_context():
-        assert ir.Module.parse(output.read_text()).operation.verify()
+    assert_valid(program)
     assert command(exported, "--wrt", "1,w", "-o", output).returncode == 0
     assert_close(run(output, *POINT), [gradient[0], gradient[2], gradient[1]], "result")
 
@@ -110,6 +107,7 @@ def test_a_loop_that_depends_on_the_data(memory):
     """JAX can only take this derivative forward."""
     point = np.array([1.0, 0.2]), np.float64(1e-3)
     program = meshrun.grad(export(swing, *point, 1.0), (0, 1), loop_memory=memory)
+    assert_valid(program)
     ours, theirs = meshrun.compile(program), jax.jit(jax.jacfwd(swing, (0, 1)))
     for end in (0, 1, 2, 255, 256, 257, 20_000):
         found = [np.asarray(result) for result in ours(*point, np.float64(end))]
@@ -177,6 +175,15 @@ def test_only_an_active_op_needs_a_derivative(with_custom_call):
     with pytest.raises(meshrun.UnimplementedError, match=message):
         meshrun.grad(with_custom_call)
     assert "@cube" in meshrun.grad(with_custom_call, 1).text()
+
+
+def test_the_command_takes_rules(with_custom_call, tmp_path):
+    source, rule = tmp_path / "source.mlir", tmp_path / "rule.mlir"
+    with_custom_call.save(source)
+    export(lambda x, _, seed: jnp.cosh(x) * seed, normal(3), np.int32(3), normal(3)).save(rule)
+    rules = "--forward-rules", f"cube={rule}", "--reverse-rules", "cube=@backward"
+    assert "@backward(" in command(source, *rules, "-o", "-").stdout
+    assert "chlo.cosh" in command(source, *rules, "--mode", "forward", "-o", "-").stdout
 
 
 def test_rules_for_a_custom_call(with_custom_call):

@@ -5,8 +5,6 @@ import jax.numpy as jnp
 import pytest
 from cases import normal
 from jax import lax
-from jax.extend.mlir import ir
-from jax.interpreters import mlir
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 from oracle import compare_with_jax
@@ -49,6 +47,4 @@ def partly_manual(x, w):
 @pytest.mark.parametrize("function", [collectives, partly_manual])
 def test_both_modes_match_jax(function):
     client = meshrun.Client(device_count=4)
-    for program in compare_with_jax(function, normal(8, 4), normal(4, 4), client=client):
-        with mlir.make_ir_context():
-            assert ir.Module.parse(program.text()).operation.verify()
+    compare_with_jax(function, normal(8, 4), normal(4, 4), client=client)
