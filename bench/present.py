@@ -79,7 +79,8 @@ def draw_bar(name: str, speed: float, y: int) -> Iterator[str]:
     left, right = sorted([position(1), position(speed)])
     color = MEAN_COLOR if name == MEAN else BAR_COLOR
     yield text(LABEL_WIDTH - 8, y, name, ' text-anchor="end"')
-    yield f'<rect x="{left:.0f}" y="{y - 11}" width="{right - left:.0f}" height="13" fill="{color}"/>'
+    box = f'x="{left:.0f}" y="{y - 11}" width="{right - left:.0f}" height="13"'
+    yield f'<rect {box} fill="{color}"/>'
     yield text(right + 5, y, f"{speed:.1f}")
 
 

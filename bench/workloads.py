@@ -5,6 +5,7 @@ flat tuple of seeded NumPy arrays, so weights are inputs and not constants. A bu
 scale, 1 by default, by which the size of the case's data grows.
 """
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -43,9 +44,9 @@ class Random:
         self.rng = np.random.default_rng(0)
         self.scale = scale
 
-    def side(self, length: int, axes: int = 2) -> int:
-        """The length of each of `axes` axes that grow by the scale together."""
-        return round(length * float(self.scale) ** (1 / axes))
+    def side(self, length: int) -> int:
+        """The side of a square whose area grows by the scale."""
+        return round(length * math.sqrt(self.scale))
 
     def normal(self, *shape: int, scale: float = 1.0, dtype: Any = np.float32) -> np.ndarray:
         return (self.rng.standard_normal(shape, np.float32) * scale).astype(dtype)

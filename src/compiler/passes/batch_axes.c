@@ -58,6 +58,8 @@ static void demand(mr_batch *batch, const mr_value *value, int axis) {
 }
 
 static void visit_op(mr_batch *batch, const mr_op *op) {
+  // Each tile would repeat such a call, and it may be the user's, which expects one thread.
+  batch->has_conflict |= op->opcode == MR_OP_KERNEL_CALL || op->opcode == MR_OP_CUSTOM_CALL;
   const mr_division *known = mr_map_get(&batch->divisions, op);
   for (int i = 0; i < op->operand_count && !known; i++) {
     int axis = mr_batch_axis(batch, op->operands[i]);

@@ -215,14 +215,18 @@ bool mr_is_identity_of(mr_opcode combiner, const mr_value *value) {
 
 // An index out of range picks the last branch.
 bool mr_is_small_product(const mr_op *dot) {
-  enum { MOST_MULTIPLICATIONS = 1 << 18 };
+  enum {
+    MOST_MULTIPLICATIONS = 1 << 18,
+    DEEPEST = 4096
+  };  // A deeper sum needs blocks for accuracy.
   mr_integers contracting = mr_op_dot_axes(dot).left_contracting;
-  double work = (double)mr_element_count(dot->results[0]);
+  double depth = 1;
   for (int i = 0; i < contracting.count; i++)
-    work *= (double)mr_dimension(dot->operands[0], contracting.items[i]);
+    depth *= (double)mr_dimension(dot->operands[0], contracting.items[i]);
   const mr_op *loop = dot->block->parent;
   while (loop && loop->opcode != MR_OP_WHILE) loop = loop->block->parent;
-  return loop && work <= MOST_MULTIPLICATIONS;
+  double work = depth * (double)mr_element_count(dot->results[0]);
+  return loop && depth <= DEEPEST && work <= MOST_MULTIPLICATIONS;
 }
 
 mr_block *mr_match_taken_branch(const mr_op *op) {

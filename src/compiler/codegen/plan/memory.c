@@ -302,6 +302,29 @@ static mr_buffer *epilogue_buffer(mr_native_plan *plan, const mr_step *step,
   return home_of(plan, product);
 }
 
+// A large map writes over a temporary that it is the last to read, element for element. What the
+// block yields keeps a buffer of its own, which can then merge with its destination.
+static mr_buffer *dying_input(mr_native_plan *plan, const mr_step *step, const mr_value_list *reads,
+                              int output) {
+  enum { SMALLEST_BYTES = 16 << 10 };
+  const mr_fused *fused = step->fused;
+  const mr_value *result = fused->buffers.items[output];
+  if (mr_byte_size(result) < SMALLEST_BYTES ||
+      mr_last_use(mr_stored_of(plan, result)) >= step->owner->end)
+    return NULL;
+  for (int i = fused->output_count; i < fused->buffers.count; i++) {
+    const mr_value *input = fused->buffers.items[i];
+    mr_buffer *home = home_of(plan, input);
+    if (home->kind != MR_BUFFER_ARENA || home->first < step->owner->begin ||
+        home->size != mr_byte_size(result) || !can_overwrite(plan, step, reads, input) ||
+        !reads_where_it_writes(fused, i, output))
+      continue;
+    mr_stored_of(plan, mr_stored_of(plan, input)->root)->taken_by = step;
+    return home;
+  }
+  return NULL;
+}
+
 static void plan_results(mr_native_plan *plan, mr_step *step, const mr_value_list *reads) {
   mr_value_list results = mr_step_results(plan->arena, step);
   for (int i = 0; i < results.count; i++) {
@@ -309,13 +332,15 @@ static void plan_results(mr_native_plan *plan, mr_step *step, const mr_value_lis
     const mr_value *target = mr_step_target(step, i);
     bool is_from_epilogue = step->kind == MR_STEP_CALL && i >= step->op->result_count;
     mr_buffer *buffer = is_from_epilogue ? epilogue_buffer(plan, step, result) : NULL;
+    bool is_map = step->kind == MR_STEP_LOOPS && step->fused->is_map;
     if (target) buffer = take(plan, step, reads, target);
+    if (is_map) buffer = dying_input(plan, step, reads, i);
     if (buffer) {
       keep_until(assign(plan, result, buffer), step->end);
       continue;
     }
     buffer = assign_new(plan, result, step->begin);
-    if (step->kind != MR_STEP_LOOPS || !step->fused->is_map) continue;
+    if (!is_map) continue;
     buffer->first_writer = step;
     buffer->first_output = i;
   }
