@@ -20,7 +20,7 @@ export PROMPT
 .NOTPARALLEL:
 .PHONY: all demo test conformance sanitize fuzz bench lint format gpt2 wheel clean
 .PHONY: install deb check-packages abi-baseline sanitize-threads coverage
-.PHONY: environment environments test-packages
+.PHONY: installed-parts environment environments test-packages
 
 all: environment
 	@$(CONFIGURE) $(TESTS_OFF_IF_NEW)
@@ -102,12 +102,14 @@ gpt2: all $(BUILD)/gpt2/decode.jaxexport
 $(BUILD)/gpt2/decode.jaxexport: examples/gpt2/export.py
 	$(MAIN_PYTHON) $< $(BUILD)/gpt2
 
-install: environment
+installed-parts: environment
 	@$(CONFIGURE) $(TESTS_OFF_IF_NEW)
 	@$(COMPILE) --target meshrun_installed
+
+install: installed-parts
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
-deb: all
+deb: installed-parts
 	@scripts/install_packages.sh packages
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
 

@@ -224,13 +224,17 @@ mr_status mr_parse_attribute_text(mr_arena *arena, mr_bytes text,
   return status;
 }
 
+static void bind_arguments(mr_parser *parser, const mr_block *holder) {
+  for (int i = 0; i < holder->arguments.count; i++) {
+    const char *name = mr_arena_format(parser->scanner->scratch, "%%arg%d", i);
+    mr_bind_values(parser, (mr_word){name, (int)strlen(name)}, 1, &holder->arguments.items[i]);
+  }
+}
+
 static mr_status parse_lone_op(mr_parser *parser, mr_block *holder) {
   mr_scanner *scanner = parser->scanner;
   if (setjmp(scanner->escape)) return scanner->failure;
-  for (int i = 0; i < holder->arguments.count; i++) {
-    const char *name = mr_arena_format(scanner->scratch, "%%arg%d", i);
-    mr_bind_values(parser, (mr_word){name, (int)strlen(name)}, 1, &holder->arguments.items[i]);
-  }
+  bind_arguments(parser, holder);
   parse_op(parser, holder);
   if (mr_scan_here(scanner) < scanner->end) mr_scan_expected(scanner, "the op's end");
   return MR_OK;
