@@ -99,6 +99,7 @@ mr_status mr_lower_for_cpu(mr_module *module) {
   MR_TRY(RUN(mr_lower_sequences, module));
   MR_TRY(RUN(mr_lower_products, module));
   MR_TRY(RUN(mr_merge_duplicates, module));
+  MR_TRY(RUN(mr_load_constants, module));
   MR_TRY(RUN(mr_remove_dead_code, module));
   return RUN(mr_check_engine_form, module);
 }
@@ -155,6 +156,7 @@ static const mr_pass passes[] = {
     {"lower-user-calls", "call the other custom calls, callbacks and feeds", mr_lower_user_calls},
     {"lower-sequences", "lower sorts, prefix sums and FFTs", mr_lower_sequences},
     {"lower-products", "lower matrix products and convolutions", mr_lower_products},
+    {"load-constants", "read from memory what sets many loops apart", mr_load_constants},
     {"check-engine-form", "list what the CPU engine cannot run", mr_check_engine_form},
 };
 

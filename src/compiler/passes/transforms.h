@@ -47,6 +47,7 @@ mr_status mr_batch_steps(mr_module *module);
 mr_status mr_split_scatters(mr_module *module);
 mr_status mr_split_concatenations(mr_module *module);
 mr_status mr_split_reductions(mr_module *module);
+mr_status mr_load_constants(mr_module *module);
 mr_status mr_check_engine_form(mr_module *module);
 
 #endif

@@ -42,16 +42,21 @@ def test_sums_across_tiles_are_combined(run):
 
 
 def test_tiles_pass_through_index_maps(run):
-    def mix(table, rows, weights):
-        picked = table[rows] @ weights
-        moved = jnp.pad(picked[:, ::-1], ((0, 0), (1, 3)))[:, 2:]
-        moved = jnp.concatenate([moved, picked + jnp.arange(len(rows))[:, None] % 5], 1)
-        pooled = lax.reduce_window(moved, -np.inf, lax.max, (1, 3), (1, 1), "SAME")
-        grouped = (jnp.cumsum(pooled, 1) % 4).reshape(-1, 4, pooled.shape[1])
-        return (grouped @ jnp.ones((pooled.shape[1], 9))).sum(1)
+    def pool(x):
+        if isinstance(x, np.ndarray):
+            return np.maximum(np.maximum(x[:, :-2], x[:, 1:-1]), x[:, 2:])
+        return lax.reduce_window(x, -np.inf, lax.max, (1, 3), (1, 1), "VALID")
 
-    rows = np.abs(numbers(8000, limit=5000, dtype=np.int32))
-    assert "@tile" in run(mix, numbers(5001, 8), rows, numbers(8, 64))
+    def mix(table, rows, weights, xp=jnp):
+        picked = table[rows] @ weights
+        moved = xp.pad(picked[:, ::-1], ((0, 0), (1, 3)))[:, 2:]
+        pooled = pool(xp.concatenate([moved, picked + xp.arange(len(rows))[:, None] % 5], 1))
+        grouped = (xp.cumsum(pooled, 1) % 4).reshape(-1, 4, pooled.shape[1])
+        return (grouped @ xp.ones((pooled.shape[1], 9))).sum(1)
+
+    # JAX 0.10 gives NaNs here, so NumPy is the oracle.
+    arguments = numbers(5001, 8), np.abs(numbers(8000, limit=5000, dtype=np.int32)), numbers(8, 64)
+    assert "@tile" in run(mix, *arguments, expected=[mix(*arguments, xp=np)])
 
 
 def test_tiles_inside_a_loop_read_its_state(run):
@@ -169,3 +174,14 @@ def test_a_loop_that_mixes_its_batch_is_left_whole(run):
         return (x * 3 + x.sum(0) + x.max(1, keepdims=True)) % 11
 
     assert "@tile" not in run(lambda x: lax.fori_loop(0, 20, step, x), numbers(1000, 16))
+
+
+def test_layers_that_differ_in_a_constant_are_compiled_once(run):
+    def deepen(x):
+        for layer in range(130):
+            x = x + np.float32(layer + 0.5)
+            x = abs(x[::-1] - x.max(0))
+        return x
+
+    plan = run(deepen, numbers(20, 30), expected=[deepen(numbers(20, 30))])
+    assert int(re.match(r".*, (\d+) routines", plan)[1]) < 40
