@@ -44,7 +44,7 @@ MR_API mr_status mr_ir_module_take_error(mr_ir_module *module);
 // As StableHLO text. The module need not be complete.
 MR_API mr_status mr_ir_module_print(mr_ir_module *module, bool with_locations, mr_blob *out_text);
 
-// Checks the module against the StableHLO specification. The functions below do so first.
+// Checks the module against the StableHLO specification. The next three functions do so first.
 MR_API mr_status mr_ir_module_verify(mr_ir_module *module);
 MR_API mr_status mr_ir_module_clone(mr_ir_module *module, mr_ir_module **out_module);
 MR_API mr_status mr_ir_module_to_program(mr_ir_module *module, mr_program **out_program);
@@ -55,7 +55,7 @@ MR_API mr_status mr_ir_module_run_passes(mr_ir_module *module, const char *passe
 
 // Copies the functions and meshes of `source` into `module`, as private ones. A declaration on
 // either side is resolved by the function of its name on the other, whose type must be the same.
-// Any other name that is taken, and `main`, gets a suffix. It gives the copy of the function
+// Any other name that is taken, and always `main`, gets a suffix. It gives the copy of the function
 // `entry`, or of the source's entry for NULL. `out_entry` may be NULL.
 MR_API mr_status mr_ir_module_link(mr_ir_module *module, mr_ir_module *source, const char *entry,
                                    mr_ir_function *out_entry);

@@ -18,8 +18,10 @@ static bool is_declaration(const mr_function *function) {
   return !function->body->first;
 }
 
-// The target's function, if it and the source's are to become one.
+// The target's function, if it and the source's are to become one. A `main` that is still empty is
+// waiting for its own body.
 static mr_function *find_counterpart(const linker *state, const mr_function *function) {
+  if (strcmp(function->name, "main") == 0) return NULL;
   mr_function *found = mr_module_find_function(state->target, function->name);
   return found && (is_declaration(found) || is_declaration(function)) ? found : NULL;
 }

@@ -4,7 +4,7 @@
 
 #include "ir/module.h"
 
-// Both must verify. A refusal changes nothing. `entry` is a function of `source`, or NULL.
+// The source must verify. A refusal changes nothing. `entry` is a function of `source`, or NULL.
 mr_status mr_link_module(mr_module *target, const mr_module *source, const mr_function *entry,
                          mr_function **out_entry);
 

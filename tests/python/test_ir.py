@@ -34,11 +34,11 @@ def test_a_module_is_built_and_linked():
     helper.end.return_(
         helper.end.parse(f"stablehlo.negate %arg0 : {VECTOR}", *helper.arguments).result
     )
+    scalar = module.tensor_type((), np.float32)
+    main = module.add_function("main", [VECTOR], [scalar])
     square = module.link(LIBRARY)
     assert (square.name, square.is_public) == ("main_1", False)
 
-    scalar = module.tensor_type((), np.float32)
-    main = module.add_function("main", [VECTOR], [scalar])
     main.result_attributes(0)["jax.result_info"] = "total"
     build = main.body.end
     value = build.call(module.function("helper"), *build.call(square, *main.body.arguments))[0]

@@ -43,7 +43,8 @@ static void write_slot(mr_ir_module *module, const mr_attribute **slot, mr_opcod
   MR_IR_GUARD(module, );
   if (!slot || !mr_ir_check_text(module, "name", name)) return;
   const mr_attribute *found = value.item ? mr_ir_get_attribute(module, value) : NULL;
-  if (value.item && !found) return;
+  // While an error waits, a null value may be what a failure gave.
+  if (!found && (value.item || module->error)) return;
   mr_arena *arena = module->inner->arena;
   const mr_attribute *changed =
       mr_attribute_with(arena, *slot, mr_copy_optional_text(arena, name), found);

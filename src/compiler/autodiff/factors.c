@@ -190,8 +190,9 @@ static mr_value *factor_tangent(const mr_derivation *at, bool is_q) {
   int64_t columns = mr_column_count(operands[0]);
   int64_t rank = mr_min(rows, columns);
   const mr_matrix_options from_right = {'R', 'U', 'N', 'N'};
-  mr_value *r =
-      mr_build_triangle(builder, mr_build_resized(builder, operands[1], rank, columns), "LE");
+  // In the form that try_r_factor knows, for the next derivative.
+  mr_value *r = mr_build_resized(builder, operands[1], rank, columns);
+  r = replace_where(builder, mr_build_triangle_mask(builder, r, "GT"), r, 0);
   mr_value *corner = mr_build_resized(builder, r, rank, rank);
   mr_value *q =
       is_q ? at->op->results[0]
