@@ -183,5 +183,5 @@ def test_layers_that_differ_in_a_constant_are_compiled_once(run):
             x = abs(x[::-1] - x.max(0))
         return x
 
-    plan = run(deepen, numbers(20, 30), expected=[deepen(numbers(20, 30))])
+    plan = run(deepen, numbers(90, 80), expected=[deepen(numbers(90, 80))])
     assert int(re.match(r".*, (\d+) routines", plan)[1]) < 40
