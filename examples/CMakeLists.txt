@@ -17,7 +17,7 @@ add_executable(first_program first_program/main.c)
 target_link_libraries(first_program PRIVATE meshrun::meshrun)
 
 add_executable(build_and_link build_and_link/main.c)
-target_link_libraries(build_and_link PRIVATE meshrun)
+target_link_libraries(build_and_link PRIVATE meshrun::meshrun)
 
 add_executable(pipeline pipeline/main.c)
 target_link_libraries(pipeline PRIVATE meshrun::meshrun m)
