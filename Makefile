@@ -18,7 +18,7 @@ export MESHRUN = $(abspath $(BUILD))/meshrun
 export PROMPT
 
 .NOTPARALLEL:
-.PHONY: all demo test conformance sanitize fuzz bench lint format gpt2 wheel clean
+.PHONY: all demo test test-newest-jax conformance sanitize fuzz bench lint format gpt2 wheel clean
 .PHONY: install deb check-packages abi-baseline sanitize-threads coverage
 .PHONY: installed-parts environment environments test-packages
 
@@ -36,14 +36,19 @@ demo:
 	  --pipeline examples/pipeline/pipeline.json | sed -n '/^schedule/,$$p'
 	$(BUILD)/examples/pipeline $(addprefix examples/pipeline/,train_step.jaxexport pipeline.json gettysburg.txt)
 
-test: environments test-packages
+test: environment test-packages
 	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON
 	@$(COMPILE)
-	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD) .venv/jax-*/bin/python
+	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD) $(MAIN_PYTHON)
 
-conformance: all environments
+test-newest-jax: all environments test-packages
+	@[ $(NEWEST_PYTHON) = $(MAIN_PYTHON) ] || \
+	  $(MAIN_PYTHON) scripts/run_tests.py $(BUILD) $(NEWEST_PYTHON) --only-jax
+
+conformance: all environments test-packages
 	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_*harnesses.py
 	$(NEWEST_PYTHON) -m pytest -q tests/conformance/check_functions.py
+	$(MAIN_PYTHON) -m pytest -q tests/cross/check_targets.py
 	$(MAIN_PYTHON) -m pytest -q tests/cluster/check_large_messages.py
 	$(NEWEST_PYTHON) -m pytest -q tests/autodiff/check_ops.py tests/autodiff/check_suite.py
 	@scripts/make_environment.sh libraries 3.12 optional
@@ -65,7 +70,7 @@ sanitize-threads: environment test-packages
 	@$(MAIN_PYTHON) scripts/run_tests.py $(BUILD)
 
 coverage: override BUILD := $(BUILD)-coverage
-coverage: environments test-packages
+coverage: environment test-packages
 	@$(CONFIGURE) -DMESHRUN_BUILD_TESTS=ON -DMESHRUN_COVERAGE=ON
 	@$(COMPILE)
 	@find $(BUILD) -name '*.gcda' -delete

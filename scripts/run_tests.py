@@ -1,11 +1,10 @@
 """Runs the C tests, then the Python tests, and ends with one line that counts them all.
 
-usage: run_tests.py BUILD [PYTHON...]
-
-The first interpreter runs every Python test, and the others those that import JAX. Each file has
-a process of its own, because JAX's settings, such as 64-bit mode and the devices, are global.
+Each Python file has a process of its own, because JAX's settings, such as 64-bit mode and the
+devices, are global.
 """
 
+import argparse
 import os
 import re
 import subprocess
@@ -61,30 +60,30 @@ def run_pytest(python: str, file: Path, report: Path) -> Counter[str]:
     return counts
 
 
-def depends_on_jax_version(file: Path) -> bool:
-    # The cross tests are slow, and are about machine code and not about what JAX writes.
-    return not file.is_relative_to("tests/cross") and bool(IMPORTS_JAX.search(file.read_text()))
+def list_python_tests(only_jax: bool) -> list[Path]:
+    files = sorted(Path("tests").rglob("test_*.py"))
+    return [file for file in files if not only_jax or IMPORTS_JAX.search(file.read_text())]
 
 
-def list_pytest_runs(pythons: list[str]) -> list[tuple[str, Path]]:
-    return [
-        (python, file)
-        for file in sorted(Path("tests").rglob("test_*.py"))
-        for python in pythons
-        if python == pythons[0] or depends_on_jax_version(file)
-    ]
+def parse_command_line() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("python", nargs="?", type=os.path.abspath, help="without it, only C tests")
+    parser.add_argument("--only-jax", action="store_true", help="the files that import JAX")
+    return parser.parse_args()
 
 
 def main() -> int:
-    build = Path(sys.argv[1]).resolve()
-    pythons = [os.path.abspath(python) for python in sys.argv[2:]]
+    options = parse_command_line()
+    build = options.build.resolve()
     os.chdir(ROOT)
     os.environ["MESHRUN"] = str(build / "meshrun")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(JOBS) as pool:
-        total = run_ctest(build, Path(folder, "ctest.xml"))
+        total = Counter() if options.only_jax else run_ctest(build, Path(folder, "ctest.xml"))
+        files = list_python_tests(options.only_jax) if options.python else []
         runs = [
-            pool.submit(run_pytest, python, file, Path(folder, f"{index}.xml"))
-            for index, (python, file) in enumerate(list_pytest_runs(pythons))
+            pool.submit(run_pytest, options.python, file, Path(folder, f"{index}.xml"))
+            for index, file in enumerate(files)
         ]
         try:
             for run in runs:

@@ -72,7 +72,8 @@ static void test_a_saved_executable_holds_only_the_name(void) {
   api_error(mr_executable_deserialize(client, saved.data, saved.size, NULL, &loaded), MR_NOT_FOUND,
             "the custom call @scale, at model.py:12:3");
   // A server is asked only by loading.
-  if (!api_is_remote()) assert_error(mr_client_can_load(client, original), "no target is registered");
+  if (!api_is_remote())
+    assert_error(mr_client_can_load(client, original), "no target is registered");
   assert_ok(mr_register_callback("scale", scale, &three));
   api_ok(mr_executable_deserialize(client, saved.data, saved.size, NULL, &loaded));
   assert_vector(call_with_one_to_four(api_keep_executable(loaded)), 3, 6, 9, 12);

@@ -47,13 +47,16 @@ def samples(tmp_path_factory):
         return jax.jit(second)(jax.jit(first)(x))
 
     export("model", jnp.tanh, X)
-    export("loss", lambda x: jnp.sum(x * x), X)
+    export("loss", lambda w, x: jnp.sum(w * x), X, X)
+    export("layer", jnp.square, np.ones(8, np.float32))
     for name in "step", "train":
         export(name, staged, X)
     pipeline = meshrun.Pipeline({"first": 1, "second": 1})
     for name in "pipeline", "stages":
         (folder / f"{name}.json").write_text(pipeline.text)
     np.savez(folder / "inputs.npz", X)
+    for name in "w", "x":
+        np.save(folder / f"{name}.npy", X)
     return folder
 
 
@@ -62,7 +65,7 @@ def given_names():
     weights = np.ones((2, 3), np.float32)
     return {
         **{"jax": jax, "jnp": jnp, "np": np, "meshrun": meshrun},
-        **{"x": X, "weights": weights, "batch": weights, "batches": [X]},
+        **{"w": X, "x": X, "weights": weights, "batch": weights, "batches": [X]},
         "initial_weights": lambda: weights,
         "step": meshrun.jit(lambda weights, batch: (weights - batch, batch.sum())),
         "train_step": meshrun.jit(jnp.subtract),
