@@ -13,6 +13,7 @@ from typing import Any
 from bench.section import MEAN, Figures, format_time
 
 CHARTED = {"workloads": "Workloads", "reports": "Reports", "libraries": "Library examples"}
+UNCHARTED = {"sharded": "Sharded", "gpt2": "GPT-2"}
 LARGER_SUFFIX = "_x10"
 
 # The chart, in pixels. Bars start at XLA's speed, on a scale of powers of two.
@@ -30,8 +31,12 @@ def print_table(title: str, header: list[str], rows: Iterable[list[str]]) -> Non
     print()
 
 
+def microseconds(value: float) -> str:
+    return format_time(value).replace("us", "µs")
+
+
 def time_cell(row: dict[str, Any], side: str, key: str = "median_us") -> str:
-    return format_time(row[side][key]).replace("us", "µs") if side in row else ""
+    return microseconds(row[side][key]) if side in row else ""
 
 
 def ratio_cell(row: dict[str, Any], key: str) -> str:
@@ -65,6 +70,33 @@ def print_call(row: dict[str, Any]) -> None:
         for label, key in {"median": "median_us", "99.9th percentile": "p999_us"}.items()
     ]
     print_table("A call", ["`controller`", "meshrun", "plain C", "XLA"], rows)
+
+
+def print_sequences(figures: Figures) -> None:
+    rows = [
+        [f"`{name}`", microseconds(row["meshrun_us"]), microseconds(row["peer_us"])]
+        + [ratio_cell(row, "run")]
+        for name, row in figures.items()
+    ]
+    print_table("Sequences", ["case", "meshrun", "NumPy or SciPy", "speed"], rows)
+
+
+def print_products(figures: Figures) -> None:
+    rows = [
+        [f"`{name}`", *(f"{row[f'{side}_gflops']:.0f}" for side in ("meshrun", "openblas"))]
+        + [ratio_cell(row, "run")]
+        for name, row in figures.items()
+    ]
+    print_table("Matrix products", ["GFLOP/s", "meshrun", "OpenBLAS", "speed"], rows)
+
+
+def print_limits(figures: Figures) -> None:
+    rows = [
+        [f"`{name}`", microseconds(row["meshrun_us"]), microseconds(row["limit_us"])]
+        + [ratio_cell(row, "over_limit")]
+        for name, row in figures.items()
+    ]
+    print_table("The machine's limits", ["case", "meshrun", "limit", "over the limit"], rows)
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -118,6 +150,15 @@ def main() -> int:
     print(f"{report['machine']}\n")
     for title, figures in charted.items():
         print_section(title, figures, sections)
+    for name, title in UNCHARTED.items():
+        if sections.get(name):
+            print_section(title, sections[name], sections)
+    if "limits" in sections:
+        print_limits(sections["limits"])
+    if "gemm" in sections:
+        print_products(sections["gemm"])
+    if "sequences" in sections:
+        print_sequences(sections["sequences"])
     if "call" in sections:
         print_call(sections["call"]["controller"])
     Path(sys.argv[2]).write_text(draw_chart(charted))
