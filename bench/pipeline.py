@@ -21,6 +21,8 @@ from examples.pipeline.export import Sizes, argument_types, make_train_step
 # A small vocabulary keeps the second stage, which has the head, as long as the first.
 BALANCED = Sizes(vocabulary=32, width=128, blocks_a_stage=2, length=64, batch=4, microbatches=16)
 PLANNED_STAGES = 64
+# A round holds only a few training steps, or one planning, so these take more of them.
+MORE_ROUNDS = 4
 
 
 def with_pipeline(case: Case, names: Sequence[str]) -> Case:
@@ -109,7 +111,8 @@ def measure_training(folder: Path, settings: Settings) -> dict[str, Any]:
     cut = with_pipeline(whole, ["front", "back"])
     check_results(cut, run_case(cut))
     sides = [(whole, replace(settings, threads=1)), (cut, replace(settings, threads=2))]
-    rounds = [[time_meshrun(*side).median_us for side in sides] for _ in range(settings.rounds)]
+    count = MORE_ROUNDS * settings.rounds
+    rounds = [[time_meshrun(*side).median_us for side in sides] for _ in range(count)]
     one, two = (min(times) for times in zip(*rounds, strict=True))
     print_row("", "one thread", "two stages", "speed")
     print_row("pipeline_training", format_time(one), format_time(two), f"{one / two:.2f}")
@@ -138,19 +141,23 @@ def time_planning(case: Case) -> float:
     """Returns the microseconds from the module as read to the plan, by the compiler's log."""
     command: list[str | Path] = [MESHRUN, "inspect", case.program, "--no-cache", *case.flags]
     environment = os.environ | {"MESHRUN_LOG": "compiler=debug"}
-    log = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    found = re.search(r"planned: ([\d.]+) ms", log.stderr)
-    if log.returncode != 0 or not found:
-        raise CaseError(f"inspect ended with {log.returncode}: {log.stderr[-500:]}")
-    return float(found[1]) * 1e3
+    line = ""
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        for line in process.stderr or ():
+            if found := re.search(r"planned: ([\d.]+) ms", line):
+                process.kill()  # Compiling the fragments would take far longer.
+                return float(found[1]) * 1e3
+    raise CaseError(f"inspect ended with {process.returncode}: {line}")
 
 
 def measure_planning(folder: Path, settings: Settings) -> dict[str, Any]:
-    times = []
+    cases = []
     for microbatches in (26, 256):
-        case = export_chain(PLANNED_STAGES, microbatches, folder)
-        check_results(case, run_case(case))
-        times.append(min(time_planning(case) for _ in range(settings.rounds)))
+        (own_folder := folder / str(microbatches)).mkdir()
+        cases.append(export_chain(PLANNED_STAGES, microbatches, own_folder))
+        check_results(cases[-1], run_case(cases[-1]))
+    rounds = [list(map(time_planning, cases)) for _ in range(MORE_ROUNDS * settings.rounds)]
+    times = [min(times) for times in zip(*rounds, strict=True)]
     print_row("", "64 x 26", "64 x 256", "ratio")
     print_row("pipeline_planning", *map(format_time, times), f"{times[1] / times[0]:.1f}")
     return {"few_us": times[0], "many_us": times[1], "ratio": times[1] / times[0]}

@@ -23,7 +23,7 @@ typedef struct product_case {
   bool is_cold;
 } product_case;
 
-enum { TURNS = 2, WARMING_TURNS = 5, WARM_BYTES = 64 << 20 };
+enum { TURNS = 8, WARMING_TURNS = 5, WARM_BYTES = 64 << 20 };
 enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 
 #define BLAS_GEMM(name, real)                                                                  \

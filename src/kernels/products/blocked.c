@@ -20,6 +20,8 @@ enum {
   STREAMED_SLAB_DEPTH = 32,
   // A smaller A is likely to be in a cache already.
   PREFETCHED_A_BYTES = 4 << 20,
+  NEAR_A_BYTES = 2 << 20,
+  NEAR_A_STEP_BYTES = 4096,
 };
 
 // Spreads the loading of the next slab of B over the tiles of this one. After a block's last slab
@@ -151,6 +153,19 @@ static void run_blocked_task(void *state, int64_t task, int thread) {
   }
 }
 
+static bool has_large_cache(const mr_product_plan *plan) {
+  return plan->product->routines->cache_bytes >= 1 << 20;
+}
+
+// A long step through the depth takes a new cache line each time. Wide tiles hide that where A is
+// near, and its steps are too short to crowd into a few sets of the cache.
+static bool should_pack_a(const mr_product_plan *plan, int64_t step_bytes) {
+  int64_t span = plan->k * step_bytes;
+  if (has_large_cache(plan) && step_bytes <= NEAR_A_STEP_BYTES && span <= NEAR_A_BYTES)
+    return false;
+  return step_bytes > MR_CACHE_LINE && span > 2 * UNPACKED_B_BYTES;
+}
+
 static void choose_packing(mr_product_plan *plan) {
   const mr_contraction *shape = plan->product->shape;
   const mr_product_routines *routines = plan->product->routines;
@@ -162,7 +177,7 @@ static void choose_packing(mr_product_plan *plan) {
                                               shape->b_depth_stride == routines->depth_group);
   int64_t inner = shape->a_depth.count - 1;
   int64_t a_step_bytes = llabs(shape->a_depth.strides[inner]) * size;
-  plan->packs_a = a_step_bytes > MR_CACHE_LINE && plan->k * a_step_bytes > 2 * UNPACKED_B_BYTES;
+  plan->packs_a = should_pack_a(plan, a_step_bytes);
   bool has_runs = plan->packs_a ? shape->a_rows.strides[0] == 1 : a_step_bytes == size;
   plan->prefetches_a = shape->a_rows.count == 1 && inner == 0 && has_runs &&
                        plan->m * plan->k * size > PREFETCHED_A_BYTES;
@@ -198,7 +213,7 @@ static int64_t deepest_slab(const mr_product_plan *plan) {
   const mr_product_routines *routines = plan->product->routines;
   if (!plan->packs_b && plan->m <= FEW_ROWS && plan->prefetches_b) return STREAMED_SLAB_DEPTH;
   if (routines->element_size == 8) return SHALLOW_SLAB_DEPTH;
-  if (routines->cache_bytes >= 1 << 20) return DEEPEST_SLAB;
+  if (has_large_cache(plan)) return DEEPEST_SLAB;
   return plan->packs_a ? SHALLOW_SLAB_DEPTH : SLAB_DEPTH;
 }
 
@@ -208,9 +223,9 @@ static void plan_blocked(mr_product_plan *plan) {
   plan->slab_depth = mr_block_size(plan->k, mr_parts_of_at_most(plan->k, deepest_slab(plan)), 16);
   int64_t unit = mr_max(routines->panel_columns, MR_EPILOGUE_COLUMNS);
   int64_t column_bytes = mr_max(plan->slab_depth, 16) * routines->element_size;
-  // With the next block of B arriving, three eighths fill the cache. Where A is packed anew for
-  // each block, wider ones pay.
-  int64_t block_bytes = routines->cache_bytes / 8 * (plan->packs_a ? 4 : 3);
+  // With the next block of B arriving, three eighths fill the cache. Where A is packed or fetched
+  // anew for each block, wider ones pay.
+  int64_t block_bytes = routines->cache_bytes / 8 * (plan->packs_a || plan->prefetches_a ? 4 : 3);
   int64_t column_parts = mr_parts_of_at_most(plan->n, block_bytes / column_bytes / unit * unit);
   share_blocks(plan, column_parts, unit);
 }

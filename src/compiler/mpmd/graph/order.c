@@ -6,49 +6,45 @@ enum { MOST_NAMED_IN_CYCLE = 12 };
 // Only the relative order of unnamed vertices hangs on these.
 enum { NAMED_DURATION = 1000, UNNAMED_DURATION = 1 };
 
-// Counts the edge if `neighbours` has no items yet, and else files it.
-static void visit_edge(mr_neighbours *neighbours, mr_precedence edge, bool is_forward) {
-  int owner = is_forward ? edge.before : edge.after;
-  if (neighbours->items) {
-    neighbours->items[neighbours->starts[owner + 1]++] = is_forward ? edge.after : edge.before;
-  } else {
-    neighbours->starts[owner + 2]++;
-  }
-}
-
-static void visit_edges(mr_neighbours *neighbours, const mr_flow_graph *graph,
-                        const mr_precedences *extra, bool is_forward) {
+// A large graph lies far apart in memory, so it is walked once and the rest works on this list.
+static mr_precedences list_edges(mr_arena *arena, const mr_flow_graph *graph,
+                                 const mr_precedences *extra) {
+  mr_precedences edges = {0};
   for (int v = 0; v < graph->vertices.count; v++) {
     const mr_vertex *vertex = graph->vertices.items[v];
     for (int i = 0; i < vertex->input_count; i++) {
       int producer = mr_wire_at(graph, vertex->inputs[i])->producer;
-      if (producer >= 0) visit_edge(neighbours, (mr_precedence){producer, v}, is_forward);
+      if (producer >= 0) MR_PUSH(arena, &edges, ((mr_precedence){producer, v}));
     }
   }
-  for (int i = 0; extra && i < extra->count; i++) {
-    visit_edge(neighbours, extra->items[i], is_forward);
-  }
+  for (int i = 0; extra && i < extra->count; i++) MR_PUSH(arena, &edges, extra->items[i]);
+  return edges;
 }
 
-static mr_neighbours find_neighbours(mr_arena *arena, const mr_flow_graph *graph,
-                                     const mr_precedences *extra, bool is_forward) {
-  int count = graph->vertices.count;
-  mr_neighbours neighbours = {.starts = MR_NEW_ARRAY(arena, int, count + 2)};
-  visit_edges(&neighbours, graph, extra, is_forward);
-  for (int v = 2; v < count + 2; v++) neighbours.starts[v] += neighbours.starts[v - 1];
-  neighbours.items = MR_NEW_ARRAY(arena, int, neighbours.starts[count + 1]);
-  visit_edges(&neighbours, graph, extra, is_forward);
+static mr_neighbours find_neighbours(mr_arena *arena, int vertex_count, mr_precedences edges,
+                                     bool is_forward) {
+  mr_neighbours neighbours = {.starts = MR_NEW_ARRAY(arena, int, vertex_count + 2),
+                              .items = MR_NEW_ARRAY(arena, int, edges.count)};
+  for (int i = 0; i < edges.count; i++) {
+    neighbours.starts[(is_forward ? edges.items[i].before : edges.items[i].after) + 2]++;
+  }
+  for (int v = 2; v < vertex_count + 2; v++) neighbours.starts[v] += neighbours.starts[v - 1];
+  for (int i = 0; i < edges.count; i++) {
+    mr_precedence edge = edges.items[i];
+    int owner = is_forward ? edge.before : edge.after;
+    neighbours.items[neighbours.starts[owner + 1]++] = is_forward ? edge.after : edge.before;
+  }
   return neighbours;
 }
 
 mr_neighbours mr_flow_predecessors(mr_arena *arena, const mr_flow_graph *graph,
                                    const mr_precedences *extra) {
-  return find_neighbours(arena, graph, extra, false);
+  return find_neighbours(arena, graph->vertices.count, list_edges(arena, graph, extra), false);
 }
 
 mr_neighbours mr_flow_successors(mr_arena *arena, const mr_flow_graph *graph,
                                  const mr_precedences *extra) {
-  return find_neighbours(arena, graph, extra, true);
+  return find_neighbours(arena, graph->vertices.count, list_edges(arena, graph, extra), true);
 }
 
 // Each vertex of `path` waits for the next, and the last for `first`, which is among them.
@@ -237,9 +233,10 @@ static void fill_lanes(simulation *run, mr_lane_entry *entries, int count) {
 void mr_flow_follow_lanes(mr_flow_graph *graph, const mr_precedences *extra, mr_lane_entry *entries,
                           int entry_count) {
   mr_arena *scratch = mr_arena_create_child(graph->arena);
+  mr_precedences edges = list_edges(scratch, graph, extra);
   simulation run = {.scratch = scratch,
-                    .before = mr_flow_predecessors(scratch, graph, extra),
-                    .after = mr_flow_successors(scratch, graph, extra),
+                    .before = find_neighbours(scratch, graph->vertices.count, edges, false),
+                    .after = find_neighbours(scratch, graph->vertices.count, edges, true),
                     .runners = MR_NEW_ARRAY(scratch, runner, graph->vertices.count)};
   mr_vertex_list old = mr_flow_take_vertices(graph);
   for (int v = 0; v < old.count; v++) {

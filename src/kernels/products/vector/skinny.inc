@@ -8,7 +8,7 @@ enum {
       MR_VECTOR_REGISTERS / 4,  // Of rows of B, where several rows of sums must be moved.
   RUN_VECTORS = 2,              // That a stream of rows takes at a time.
   SHARING_ROWS = MR_VECTOR_REGISTERS / 8,  // Of A, that meet the columns together.
-  PREFETCH_DISTANCE = 512,
+  PREFETCH_DISTANCE = IS_WIDE ? 1536 : 512,
 };
 
 typedef struct line_streams {
