@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.cases import MESHRUN, SUITE, Case, call, check_results, export_case, run_case
 from bench.section import Figures, Section, format_time, measure_each, print_row
-from bench.timing import Settings, time_meshrun
+from bench.timing import Settings, best, time_meshrun
 
 # JAX has no gradient to compare with: these rely on custom_vjp, on integers, and on a loop whose
 # length depends on the data.
@@ -53,7 +53,8 @@ def measure_gradients(names: Sequence[str], settings: Settings) -> Figures:
     def measure(name: str, folder: Path) -> dict[str, Any]:
         cases = export_gradients(name, folder)
         check_results(cases[0], run_case(cases[0]))
-        ours, theirs = (time_meshrun(case, settings) for case in cases)
+        rounds = [[time_meshrun(case, settings) for case in cases] for _ in range(settings.rounds)]
+        ours, theirs = (best(list(side)) for side in zip(*rounds, strict=True))
         time, memory = ours.median_us / theirs.median_us, ours.planned_bytes / theirs.planned_bytes
         times = format_time(ours.median_us), format_time(theirs.median_us)
         print_row(name, *times, f"{time:.2f}", f"{memory:.2f}")

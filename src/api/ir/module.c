@@ -1,6 +1,5 @@
 // Whole modules: making, checking, printing and linking them.
 #include "api/ir/handles.h"
-#include "api/ir/user_passes.h"
 #include "compiler/program.h"
 #include "ir/clone.h"
 #include "ir/link.h"
@@ -87,16 +86,6 @@ mr_status mr_ir_module_to_program(mr_ir_module *module, mr_program **out_program
   if (!out_program) return refuse_null();
   return mr_program_from_module(
       module->inner, (mr_source){.name = module->name, .platform = module->platform}, out_program);
-}
-
-// The passes work on a copy, so that a failure loses nothing.
-mr_status mr_ir_module_run_passes(mr_ir_module *module, const char *passes) {
-  MR_TRY(mr_ir_module_verify(module));
-  MR_ON_OUT_OF_MEMORY return mr_status_out_of_memory();
-  mr_module *copy = mr_clone_module(module->inner->arena, module->inner, false);
-  MR_TRY(mr_run_listed_passes(copy, passes));
-  *module->inner = *copy;
-  return MR_OK;
 }
 
 mr_status mr_ir_module_link(mr_ir_module *module, mr_ir_module *source, const char *entry,

@@ -1,5 +1,4 @@
-#include "api/ir/user_passes.h"
-
+// The passes that users register, and running them by name beside the compiler's own.
 #include <pthread.h>
 #include <string.h>
 
@@ -7,6 +6,7 @@
 #include "base/allocator.h"
 #include "compiler/passes/passes.h"
 #include "compiler/program.h"
+#include "ir/clone.h"
 
 enum { DEEPEST_PASSES = 32 };
 
@@ -118,7 +118,7 @@ static mr_status run_pass(mr_module *module, const char *name) {
   return mr_status_add_context(run_user_pass(module, run, state), "the pass '%s'", name);
 }
 
-mr_status mr_run_listed_passes(mr_module *module, const char *names) {
+static mr_status run_listed_passes(mr_module *module, const char *names) {
   for (const char *rest = names ? names : ""; *(rest += strspn(rest, ", "));) {
     size_t length = strcspn(rest, ", ");
     MR_TRY(run_pass(module, mr_arena_copy_text(module->arena, rest, length)));
@@ -127,8 +127,18 @@ mr_status mr_run_listed_passes(mr_module *module, const char *names) {
   return MR_OK;
 }
 
+// The passes work on a copy, so that a failure loses nothing.
+mr_status mr_ir_module_run_passes(mr_ir_module *module, const char *passes) {
+  MR_TRY(mr_ir_module_verify(module));
+  MR_ON_OUT_OF_MEMORY return mr_status_out_of_memory();
+  mr_module *copy = mr_clone_module(module->inner->arena, module->inner, false);
+  MR_TRY(run_listed_passes(copy, passes));
+  *module->inner = *copy;
+  return MR_OK;
+}
+
 static mr_status change_by_passes(mr_module *module, void *names) {
-  return mr_run_listed_passes(module, names);
+  return run_listed_passes(module, names);
 }
 
 mr_status mr_program_run_passes(const mr_program *program, const char *passes,

@@ -1,6 +1,6 @@
 #include "compiler/autodiff/activity.h"
 
-#include "compiler/autodiff/surrogates.h"
+#include "compiler/autodiff/surrogate_op.h"
 #include "compiler/passes/match.h"
 #include "compiler/spmd/propagation/prepare.h"
 #include "compiler/spmd/propagation/stated.h"

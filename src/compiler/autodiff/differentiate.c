@@ -6,6 +6,7 @@
 #include "compiler/autodiff/formulas.h"
 #include "compiler/autodiff/grow.h"
 #include "compiler/autodiff/prepare.h"
+#include "compiler/autodiff/rules.h"
 #include "compiler/autodiff/surrogates.h"
 #include "compiler/autodiff/sweep.h"
 #include "compiler/passes/passes.h"
@@ -188,11 +189,12 @@ mr_status mr_differentiate_module(mr_module *module, const mr_derivative_request
   MR_TRY(mr_prepare_for_derivatives(module, request->shapes));
   MR_TRY(mr_add_surrogates(module));
 
-  differentiation work = {&remaining,
-                          entry,
-                          entry->body->arguments.count,
-                          mr_builder_at_end(module, entry->body),
-                          {module, mr_arena_create_child(module->arena), &request->options}};
+  differentiation work = {
+      &remaining,
+      entry,
+      entry->body->arguments.count,
+      mr_builder_at_end(module, entry->body),
+      {module, mr_arena_create_child(module->arena), &request->options, mr_find_derivative}};
   find_active(&work);
   MR_TRY(mr_expand_active_ops(module, work.sweep.active));
   find_active(&work);

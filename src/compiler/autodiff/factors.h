@@ -6,7 +6,7 @@
 #ifndef MESHRUN_COMPILER_AUTODIFF_FACTORS_H
 #define MESHRUN_COMPILER_AUTODIFF_FACTORS_H
 
-#include "compiler/autodiff/surrogates.h"
+#include "compiler/autodiff/surrogate_op.h"
 #include "compiler/autodiff/sweep.h"
 
 // Adds one if `op`, which has one result, ends such a chain. The builders insert around it.

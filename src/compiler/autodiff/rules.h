@@ -22,4 +22,8 @@ const mr_op_derivative *mr_find_function_derivative(const mr_op *op);
 const mr_op_derivative *mr_find_manual_derivative(const mr_op *op);
 const mr_op_derivative *mr_find_surrogate_derivative(const mr_op *op);
 
+// The rule for any op, or the error that it has none.
+mr_status mr_find_derivative(const mr_sweep *sweep, const mr_op *op,
+                             const mr_op_derivative **out_rule);
+
 #endif

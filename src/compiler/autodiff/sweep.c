@@ -1,10 +1,6 @@
 #include "compiler/autodiff/sweep.h"
 
 #include "compiler/autodiff/formulas.h"
-#include "compiler/autodiff/rules.h"
-
-// Rules add a few axes to what they are given.
-enum { HIGHEST_RANK = MR_MAX_RANK - 4 };
 
 mr_value *mr_derivative_of(const mr_sweep *sweep, const mr_value *value) {
   return mr_map_get(&sweep->derivatives, value);
@@ -65,7 +61,7 @@ void mr_contribute(const mr_derivation *at, int operand, mr_value *cotangent) {
 }
 
 mr_sweep mr_nested_sweep(const mr_sweep *outer) {
-  return (mr_sweep){outer->module, outer->scratch, outer->options, outer->active};
+  return (mr_sweep){outer->module, outer->scratch, outer->options, outer->find_rule, outer->active};
 }
 
 mr_status mr_refuse_derivative(const mr_op *op, const char *what) {
@@ -74,44 +70,6 @@ mr_status mr_refuse_derivative(const mr_op *op, const char *what) {
   }
   return mr_op_error(op, MR_UNIMPLEMENTED, "@%s has no derivative%s; give a rule for it",
                      mr_get_text(op->attributes, "call_target_name", ""), what);
-}
-
-static const mr_op_derivative *find_by_opcode(mr_opcode opcode) {
-  static const mr_op_derivative *const tables[] = {
-      mr_arithmetic_derivatives, mr_movement_derivatives, mr_product_derivatives,
-      mr_reduction_derivatives,  mr_indexing_derivatives, mr_convolution_derivatives,
-      mr_collective_derivatives, mr_branch_derivatives,   mr_loop_derivatives};
-  for (size_t i = 0; i < MR_COUNT_OF(tables); i++) {
-    for (const mr_op_derivative *rule = tables[i]; rule->forward; rule++) {
-      if (rule->opcode == opcode) return rule;
-    }
-  }
-  return NULL;
-}
-
-static bool are_workable(int count, mr_value *const *values) {
-  for (int i = 0; i < count; i++) {
-    const mr_type *type = values[i]->type;
-    if (!mr_type_is_static(type) || type->shape.count > HIGHEST_RANK) return false;
-  }
-  return true;
-}
-
-static mr_status find_rule(const mr_sweep *sweep, const mr_op *op,
-                           const mr_op_derivative **out_rule) {
-  if (!are_workable(op->operand_count, op->operands) ||
-      !are_workable(op->result_count, op->results)) {
-    return mr_refuse_derivative(op, " on dynamic shapes, or on more than 28 axes");
-  }
-  const mr_op_derivative *rule = find_by_opcode(op->opcode);
-  if (!rule) rule = mr_find_function_derivative(op);
-  if (!rule) rule = mr_find_custom_derivative(sweep, op);
-  if (!rule) rule = mr_find_annotation_derivative(op);
-  if (!rule) rule = mr_find_matrix_derivative(sweep, op);
-  if (!rule) rule = mr_find_surrogate_derivative(op);
-  if (!rule) rule = mr_find_manual_derivative(op);
-  *out_rule = rule;
-  return rule ? MR_OK : mr_refuse_derivative(op, "");
 }
 
 static mr_value **derivatives_of(const mr_sweep *sweep, int count, mr_value *const *values) {
@@ -124,7 +82,7 @@ static mr_value **derivatives_of(const mr_sweep *sweep, int count, mr_value *con
 
 static mr_status forward_op(mr_sweep *sweep, mr_op *op) {
   const mr_op_derivative *rule = NULL;
-  MR_TRY(find_rule(sweep, op, &rule));
+  MR_TRY(sweep->find_rule(sweep, op, &rule));
   mr_value **tangents = derivatives_of(sweep, op->operand_count, op->operands);
   int count = op->result_count;
   mr_builder builder = {sweep->module, op->block, op->next, op->location};
@@ -197,7 +155,7 @@ static bool has_cotangent(const mr_sweep *sweep, const mr_op *op) {
 static mr_status reverse_op(mr_sweep *sweep, mr_op *op, mr_builder builder) {
   if (!has_cotangent(sweep, op)) return MR_OK;
   const mr_op_derivative *rule = NULL;
-  MR_TRY(find_rule(sweep, op, &rule));
+  MR_TRY(sweep->find_rule(sweep, op, &rule));
   builder.location = op->location;
   mr_derivation at = {sweep, &builder, op, derivatives_of(sweep, op->result_count, op->results)};
   return rule->reverse ? rule->reverse(&at) : mr_reverse_by_transposing(&at, rule->forward);

@@ -15,10 +15,14 @@
 #include "ir/builder.h"
 #include "meshrun/differentiate.h"
 
+typedef struct mr_op_derivative mr_op_derivative;
+
 typedef struct mr_sweep {
   mr_module *module;
   mr_arena *scratch;
   const mr_derivative_options *options;
+  mr_status (*find_rule)(const struct mr_sweep *sweep, const mr_op *op,
+                         const mr_op_derivative **out_rule);
   const mr_active_set *active;
   mr_map derivatives;  // By value.
   mr_map masks;        // By cotangent: where it is not known to be zero.
@@ -36,11 +40,11 @@ typedef struct mr_derivation {
 typedef mr_status (*mr_derive_function)(const mr_derivation *at);
 
 // A table of these ends with a zeroed row.
-typedef struct mr_op_derivative {
+struct mr_op_derivative {
   mr_opcode opcode;
   mr_derive_function forward;
   mr_derive_function reverse;  // Or NULL.
-} mr_op_derivative;
+};
 
 mr_value *mr_derivative_of(const mr_sweep *sweep, const mr_value *value);
 mr_value *mr_derivative_or_zeros(const mr_sweep *sweep, const mr_builder *builder,
