@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/symbols.h"
-#include "compiler/codegen/llvm/object.h"
+#include "compiler/codegen/llvm/workspace.h"
 #include "compiler/llvm_import/adapt.h"
 #include "compiler/llvm_import/wrapper.h"
 #include "runtime/calls/invoke.h"
@@ -13,8 +13,7 @@
 typedef struct importer {
   mr_arena *arena;
   const mr_target *target;
-  LLVMTargetMachineRef machine;
-  LLVMContextRef context;
+  mr_llvm_workspace *llvm;
   LLVMModuleRef module;  // All the user's, linked.
   char complaint[512];   // LLVM's first error.
 } importer;
@@ -49,40 +48,28 @@ static mr_status check_triple(const importer *work, const char *triple) {
                           "it is for %s; make it again with `clang --target=%s`", triple, expected);
 }
 
-static void set_target(const importer *work, LLVMModuleRef module) {
-  mr_llvm.SetTarget(module, work->target->triple);
-  LLVMTargetDataRef layout = mr_llvm.CreateTargetDataLayout(work->machine);
-  mr_llvm.SetModuleDataLayout(module, layout);
-  mr_llvm.DisposeTargetData(layout);
-}
-
 // The context owns the modules, and the parser takes the buffer.
 static mr_status add_module(importer *work, const mr_llvm_module *source, const char *name) {
   LLVMMemoryBufferRef buffer = mr_llvm.CreateMemoryBufferWithMemoryRangeCopy(
       source->size ? source->data : "", source->size, name);
   LLVMModuleRef module = NULL;
   char *message = NULL;
-  bool has_failed = mr_llvm.ParseIRInContext(work->context, buffer, &module, &message);
+  bool has_failed = mr_llvm.ParseIRInContext(work->llvm->context, buffer, &module, &message);
   MR_TRY(take_message(has_failed, message));
   has_failed = mr_llvm.VerifyModule(module, LLVMReturnStatusAction, &message);
   MR_TRY(take_message(has_failed, message));
   MR_TRY(check_triple(work, mr_llvm.GetTarget(module)));
-  set_target(work, module);
+  mr_llvm_set_target(work->llvm, module);
   mr_llvm.LinkModules2(work->module, module);
   return check_complaint(work);
 }
 
 static mr_status read_modules(importer *work, const mr_compile_options *options) {
   const mr_target *target = work->target;
-  work->machine =
-      mr_llvm.CreateTargetMachine(target->llvm, target->triple, target->cpu, target->features,
-                                  LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
-  mr_arena_defer(work->arena, (mr_release_function)mr_llvm.DisposeTargetMachine, work->machine);
-  work->context = mr_llvm.ContextCreate();
-  mr_arena_defer(work->arena, (mr_release_function)mr_llvm.ContextDispose, work->context);
-  mr_llvm.ContextSetDiagnosticHandler(work->context, note_diagnostic, work);
-  work->module = mr_llvm.ModuleCreateWithNameInContext("imported", work->context);
-  set_target(work, work->module);
+  work->llvm = mr_llvm_create_workspace(work->arena, target, LLVMCodeGenLevelDefault);
+  mr_llvm.ContextSetDiagnosticHandler(work->llvm->context, note_diagnostic, work);
+  work->module = mr_llvm.ModuleCreateWithNameInContext("imported", work->llvm->context);
+  mr_llvm_set_target(work->llvm, work->module);
   for (size_t i = 0; i < options->llvm_module_count; i++) {
     const mr_llvm_module *source = &options->llvm_modules[i];
     const char *name = source->name && *source->name ? source->name : "input";
@@ -115,14 +102,8 @@ static mr_status connect_call(const importer *work, mr_module *module, const mr_
 }
 
 static mr_status emit(const importer *work, mr_arena *arena, mr_bytes *out_object) {
-  MR_TRY(mr_llvm_optimize(work->module, work->machine, "default<O2>"));
-  LLVMMemoryBufferRef object = NULL;
-  char *message = NULL;
-  bool has_failed = mr_llvm.TargetMachineEmitToMemoryBuffer(work->machine, work->module,
-                                                            LLVMObjectFile, &message, &object);
-  MR_TRY(take_message(has_failed, message));
-  mr_arena_defer(arena, (mr_release_function)mr_llvm.DisposeMemoryBuffer, object);
-  *out_object = (mr_bytes){mr_llvm.GetBufferStart(object), mr_llvm.GetBufferSize(object)};
+  MR_TRY(mr_llvm_optimize(work->llvm, work->module, "default<O2>"));
+  MR_TRY(mr_llvm_emit(work->llvm, work->module, MR_INVALID_ARGUMENT, arena, out_object));
   return check_complaint(work);
 }
 

@@ -253,3 +253,14 @@ def test_reads_see_an_update_that_a_mask_then_drops(run):
         return updated[i], jnp.where(keeps, updated, x)
 
     run(update, whole_numbers(40, 30), whole_numbers(40, 30, limit=2, dtype=bool), np.int32(29))
+
+
+def test_zeros_between_the_elements_of_a_carry(run):
+    """On Zen 4 and 5, LLVM 19 cannot select the shuffle that it makes of this."""
+
+    def spread(x, floor, steps):
+        x = lax.fori_loop(0, steps, lambda _, x: jnp.maximum(x, floor) * 2, x)
+        return lax.reduce_window(x, 0.0, lax.add, (2,), (1,), "VALID", base_dilation=(2,))[:25]
+
+    x = np.arange(20, dtype=np.float32)
+    run(spread, x, x[::-1], np.int32(2))

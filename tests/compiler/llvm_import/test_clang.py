@@ -123,3 +123,16 @@ def test_a_profiled_call_has_the_same_variables():
         second = counter()
     assert [np.asarray(count).item() for count in (first, second, counter())] == [1, 2, 3]
     assert [event.name for event in profile.events if event.category == "kernel"] == ["next"]
+
+
+def test_code_that_llvm_cannot_emit_is_an_error_and_compiling_goes_on():
+    for_a_gpu = """
+      declare i32 @llvm.amdgcn.workitem.id.x()
+      define i32 @collatz(ptr %in, i32 %count, ptr %out) {
+        %id = call i32 @llvm.amdgcn.workitem.id.x()
+        ret i32 %id
+      }"""
+    for _ in range(3):
+        with pytest.raises(meshrun.InvalidArgumentError, match=r"Cannot select.*amdgcn"):
+            meshrun.compile(EXAMPLE / "collatz.mlir", llvm_ir=[for_a_gpu])
+    test_from_python_as_text()

@@ -5,6 +5,7 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/DebugInfo.h>
+#include <llvm-c/ErrorHandling.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Linker.h>
 #include <llvm-c/Support.h>
@@ -94,6 +95,7 @@
   X(GetVectorSize)                   \
   X(GlobalGetValueType)              \
   X(HalfTypeInContext)               \
+  X(InstallFatalErrorHandler)        \
   X(IntTypeInContext)                \
   X(IsAConstantInt)                  \
   X(IsConstant)                      \

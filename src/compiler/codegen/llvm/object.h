@@ -18,7 +18,4 @@ typedef struct mr_object_job {
 // Sets the object or the status. It needs no guard, and jobs may run side by side.
 void mr_compile_object(mr_object_job *job);
 
-// Verifies the module, and runs a pipeline in the syntax of LLVM's `opt`.
-mr_status mr_llvm_optimize(LLVMModuleRef module, LLVMTargetMachineRef machine, const char *passes);
-
 #endif
