@@ -46,11 +46,10 @@ test-newest-jax: all environments test-packages
 	  $(MAIN_PYTHON) scripts/run_tests.py $(BUILD) $(NEWEST_PYTHON) --only-jax
 
 conformance: all environments test-packages
-	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_*harnesses.py
-	$(NEWEST_PYTHON) -m pytest -q tests/conformance/check_functions.py
-	$(MAIN_PYTHON) -m pytest -q tests/cross/check_targets.py
-	$(MAIN_PYTHON) -m pytest -q tests/cluster/check_large_messages.py
-	$(NEWEST_PYTHON) -m pytest -q tests/autodiff/check_ops.py tests/autodiff/check_suite.py
+	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_harnesses.py
+	MESHRUN_HARNESSES=all $(MAIN_PYTHON) scripts/run_tests.py $(BUILD) $(NEWEST_PYTHON) --only \
+	  tests/conformance/test_plugin_harnesses.py tests/conformance/check_functions.py \
+	  tests/autodiff/check_*.py tests/cross/check_*.py tests/cluster/check_*.py
 	@scripts/make_environment.sh libraries 3.12 optional
 	[ ! -d .venv/libraries ] || \
 	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py

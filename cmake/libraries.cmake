@@ -34,10 +34,14 @@ if(MESHRUN_TENSOR_FILES)
 endif()
 
 # The unrolled kernels take longer to instrument than all the rest, so only `make sanitize` does.
+# There AddressSanitizer watches their pointers, and UBSan only their arithmetic.
+file(GLOB_RECURSE vector_kernels src/kernels/*.c)
+list(FILTER vector_kernels INCLUDE REGEX "/vectors?/[^/]*$")
 if(MESHRUN_FUZZ OR MESHRUN_SANITIZE STREQUAL thread)
-  file(GLOB_RECURSE vector_kernels src/kernels/*.c)
-  list(FILTER vector_kernels INCLUDE REGEX "/vectors?/")
   set_property(SOURCE ${vector_kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -O0)
+elseif(MESHRUN_SANITIZE)
+  set_property(SOURCE ${vector_kernels} APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=null,object-size,pointer-overflow)
 endif()
 
 # XLA's symbols for libraries of custom calls, as a library that the runtime carries inside.

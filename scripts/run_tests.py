@@ -60,9 +60,11 @@ def run_pytest(python: str, file: Path, report: Path) -> Counter[str]:
     return counts
 
 
-def list_python_tests(only_jax: bool) -> list[Path]:
-    files = sorted(Path("tests").rglob("test_*.py"))
-    return [file for file in files if not only_jax or IMPORTS_JAX.search(file.read_text())]
+def list_python_tests(options: argparse.Namespace) -> list[Path]:
+    files: list[Path] = options.only or sorted(Path("tests").rglob("test_*.py"))
+    if options.only_jax:
+        return [file for file in files if IMPORTS_JAX.search(file.read_text())]
+    return files if options.python else []
 
 
 def parse_command_line() -> argparse.Namespace:
@@ -70,6 +72,7 @@ def parse_command_line() -> argparse.Namespace:
     parser.add_argument("build", type=Path)
     parser.add_argument("python", nargs="?", type=os.path.abspath, help="without it, only C tests")
     parser.add_argument("--only-jax", action="store_true", help="the files that import JAX")
+    parser.add_argument("--only", nargs="+", type=Path, metavar="FILE", help="these Python files")
     return parser.parse_args()
 
 
@@ -79,11 +82,12 @@ def main() -> int:
     os.chdir(ROOT)
     os.environ["MESHRUN"] = str(build / "meshrun")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(JOBS) as pool:
-        total = Counter() if options.only_jax else run_ctest(build, Path(folder, "ctest.xml"))
-        files = list_python_tests(options.only_jax) if options.python else []
+        total: Counter[str] = Counter()
+        if not options.only and not options.only_jax:
+            total += run_ctest(build, Path(folder, "ctest.xml"))
         runs = [
             pool.submit(run_pytest, options.python, file, Path(folder, f"{index}.xml"))
-            for index, file in enumerate(files)
+            for index, file in enumerate(list_python_tests(options))
         ]
         try:
             for run in runs:
