@@ -42,7 +42,8 @@ if(MESHRUN_SANITIZE)
 endif()
 
 if(MESHRUN_COVERAGE)
-  add_compile_options(--coverage)
+  # GCC would otherwise end loops by their counters, which other threads change.
+  add_compile_options(--coverage -fno-tree-loop-im -fno-ivopts)
   add_link_options(--coverage)
 endif()
 if(MESHRUN_FUZZ)
