@@ -5,12 +5,13 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/allocator.h"
 #include "base/guard.h"
 #include "base/poison.h"
 
-enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20 };
+enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 8 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct chunk {
   struct chunk *previous;
@@ -115,9 +116,17 @@ void mr_arena_defer(mr_arena *arena, void (*release)(void *resource), void *reso
   arena->deferred = item;
 }
 
+// Passes over a large graph would otherwise spend much of their time on page faults and the TLB.
+static void prefer_huge_pages(char *data, size_t size) {
+  size_t lead = -(uintptr_t)data % HUGE_PAGE_BYTES;
+  if (size < lead + HUGE_PAGE_BYTES) return;
+  madvise(data + lead, (size - lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+}
+
 static char *add_chunk(mr_arena *arena, size_t size) {
   chunk *added = mr_allocate(arena->allocator, sizeof *added + size);
   if (!added) mr_guard_out_of_memory();
+  if (!arena->allocator) prefer_huge_pages(added->data, size);
   added->previous = arena->chunks;
   added->size = size;
   arena->chunks = added;
