@@ -28,8 +28,9 @@ MR_ALWAYS_INLINE vector lane_roots(vector value) {
 #elif defined(MR_VECTOR_AVX2)
   return _mm256_sqrt_pd(value);
 #else
-  for (int lane = 0; lane < LANES; lane++) value[lane] = square_root(value[lane]);
-  return value;
+  vector roots = {0};
+  for (int lane = 0; lane < LANES; lane++) roots[lane] = square_root(value[lane]);
+  return roots;
 #endif
 }
 
