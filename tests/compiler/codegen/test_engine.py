@@ -264,3 +264,16 @@ def test_zeros_between_the_elements_of_a_carry(run):
 
     x = np.arange(20, dtype=np.float32)
     run(spread, x, x[::-1], np.int32(2))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.int16, np.int8])
+@pytest.mark.parametrize("width", [16, 48, 75])
+def test_conditions_of_several_comparisons(run, dtype, width):
+    def choose(x, y, flags):
+        inside = (x > -2) & (x < y[:, None]) | flags ^ (x == 1)
+        picked = jnp.where(inside, x, y[:, None])
+        return picked.sum(0), inside.astype(dtype), picked.argmax(0), jnp.maximum(x, y[:, None])
+
+    random = np.random.default_rng(width)
+    x, y = (random.integers(-4, 4, shape).astype(dtype) for shape in [(40, width), 40])
+    run(choose, x, y, random.random(width) < 0.5)

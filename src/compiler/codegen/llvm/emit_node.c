@@ -4,6 +4,7 @@
 
 #include "compiler/codegen/llvm/access.h"
 #include "compiler/codegen/llvm/arithmetic.h"
+#include "compiler/codegen/llvm/masks.h"
 #include "compiler/loops/estimate.h"
 
 static const mr_emitted *emit(mr_emitter *emitter, const mr_node *node);
@@ -288,7 +289,8 @@ static LLVMValueRef emit_value(mr_emitter *emitter, const mr_node *node) {
   }
   for (int i = 1; i < node->operand_count; i++)
     operands[i] = mr_emit_value(emitter, node->operands[i]);
-  return mr_emit_arithmetic(emitter->function, node, operands);
+  LLVMValueRef split = mr_emit_by_register(emitter, node, operands);
+  return split ? split : mr_emit_arithmetic(emitter->function, node, operands);
 }
 
 static const mr_emitted *emit(mr_emitter *emitter, const mr_node *node) {
