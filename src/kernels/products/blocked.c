@@ -18,6 +18,8 @@ enum {
   // So few rows do not repay packing. They read long runs of a few rows of B at a time.
   FEW_ROWS = 2 * MR_TILE_ROWS,
   STREAMED_SLAB_DEPTH = 32,
+  // So many repay packing even a small B, for the sake of the unrolled tiles.
+  MANY_ROWS = 512,
   // A smaller A is likely to be in a cache already.
   PREFETCHED_A_BYTES = 4 << 20,
   NEAR_A_BYTES = 2 << 20,
@@ -171,8 +173,8 @@ static void choose_packing(mr_product_plan *plan) {
   const mr_product_routines *routines = plan->product->routines;
   int64_t size = routines->element_size;
   int64_t b_span = plan->k * llabs(shape->b_depth_stride) * size;
-  plan->packs_b =
-      !mr_can_read_b_in_place(plan) || (b_span > UNPACKED_B_BYTES && plan->m > FEW_ROWS);
+  plan->packs_b = !mr_can_read_b_in_place(plan) || plan->m >= MANY_ROWS ||
+                  (b_span > UNPACKED_B_BYTES && plan->m > FEW_ROWS);
   plan->prefetches_b = mr_is_b_cold(plan) && (shape->b_column_stride == 1 ||
                                               shape->b_depth_stride == routines->depth_group);
   int64_t inner = shape->a_depth.count - 1;
