@@ -77,6 +77,7 @@ static mr_status optimize(mr_module *module) {
   MR_TRY(RUN(mr_lower_indexing, module));  // Unrolling may have made more indices constant.
   MR_TRY(RUN(mr_narrow_results, module));
   MR_TRY(RUN(mr_multiply_tables, module));
+  MR_TRY(RUN(mr_chain_scatters, module));
   MR_TRY(RUN(mr_hoist_invariants, module));
   MR_TRY(RUN(mr_hoist_projections, module));
   MR_TRY(RUN(mr_batch_steps, module));
@@ -142,6 +143,7 @@ static const mr_pass passes[] = {
      mr_batch_steps},
     {"narrow-results", "compute only the rows that are used", mr_narrow_results},
     {"multiply-tables", "multiply a table before its rows are gathered", mr_multiply_tables},
+    {"chain-scatters", "add several scatters into one table", mr_chain_scatters},
     {"defer-products", "multiply once what a loop only sums", mr_defer_products},
     {"rotate-carries", "do two steps at once where carries change places", mr_rotate_carries},
     {"tile-loops", "run a batched loop on one tile of the batch at a time", mr_tile_loops},

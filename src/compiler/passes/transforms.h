@@ -44,6 +44,7 @@ mr_status mr_pack_weights(mr_module *module);
 mr_status mr_rotate_carries(mr_module *module);
 mr_status mr_defer_products(mr_module *module);
 mr_status mr_batch_steps(mr_module *module);
+mr_status mr_chain_scatters(mr_module *module);
 mr_status mr_split_scatters(mr_module *module);
 mr_status mr_split_concatenations(mr_module *module);
 mr_status mr_split_reductions(mr_module *module);

@@ -185,3 +185,28 @@ def test_layers_that_differ_in_a_constant_are_compiled_once(run):
 
     plan = run(deepen, numbers(90, 80), expected=[deepen(numbers(90, 80))])
     assert int(re.match(r".*, (\d+) routines", plan)[1]) < 40
+
+
+def test_the_gradient_of_several_reads_fills_one_table(run):
+    def gradient(table, rows):
+        return jax.grad(lambda t: (t[rows[0]] * t[rows[1]] + t[rows[2]] * t[rows[3]]).sum())(table)
+
+    table = numbers(5000, 8)
+    plan = run(gradient, table, numbers(4, 300, limit=200, dtype=np.int32))
+    assert arena_size(plan) < table.nbytes / 2
+
+
+def test_scatters_that_are_used_again_or_do_not_add_stay_apart(run):
+    def sums(rows, updates):
+        first, second, third = (jnp.zeros(1000).at[rows + i].add(updates) for i in range(3))
+        return first + second, first, third + jnp.zeros(1000).at[rows].max(updates)
+
+    run(sums, np.abs(numbers(200, limit=9, dtype=np.int32)), numbers(200))
+
+
+def test_small_updates_are_summed_before_they_meet_a_large_value(run):
+    def total(rows):
+        return jnp.full(1000, 2.0**24).at[rows].add(0.0) + jnp.zeros(1000).at[rows].add(1.0)
+
+    # XLA adds the ones to the large value one by one, and loses them all.
+    run(total, np.zeros(200, np.int32), expected=[2.0**24 + 200 * (np.arange(1000) == 0)])
