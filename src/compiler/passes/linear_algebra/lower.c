@@ -62,6 +62,16 @@ static void build_kernel(const mr_builder *builder, const mr_matrix_call *call, 
   }
 }
 
+// Vectors are most of the work, and `eigvalsh` asks for them only to drop them.
+static void omit_unused_vectors(const mr_op *op, mr_matrix_call *call) {
+  mr_matrix_problem *problem = &call->problem;
+  if (problem->routine == MR_ROUTINE_SYEVD && !op->results[0]->uses) problem->options.vectors = 'N';
+  bool is_svd = problem->routine == MR_ROUTINE_GESDD || problem->routine == MR_ROUTINE_GESVD;
+  if (!is_svd || op->results[2]->uses || op->results[3]->uses) return;
+  problem->options.vectors = 'N';
+  call->is_omitted[2] = call->is_omitted[3] = true;
+}
+
 static bool is_triangular_routine(const mr_matrix_problem *problem) {
   return problem->routine == MR_ROUTINE_POTRF || problem->routine == MR_ROUTINE_GETRF ||
          problem->routine == MR_ROUTINE_TRSM;
@@ -100,6 +110,7 @@ static mr_status lower_matrix_call(const mr_builder *builder, mr_op *op) {
   if (!mr_is_matrix_call(op)) return MR_OK;
   mr_matrix_call call;
   MR_TRY(mr_read_matrix_call(builder->module->arena, op, &call));
+  omit_unused_vectors(op, &call);
   mr_value *results[MR_MATRIX_MAX_BUFFERS];
   build_matrix_call(builder, &call, results);
   mr_op_replace(op, results);

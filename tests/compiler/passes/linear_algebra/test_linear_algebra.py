@@ -296,3 +296,12 @@ def test_missing_openblas_is_named(run, tmp_path):
         run(linalg.qr, [(normal(np.float64, 20, 20),)], environment)
     (actual,), (expected,) = run(linalg.cholesky, [(definite(np.float64, 20),)], environment)
     np.testing.assert_allclose(actual, expected, atol=1e-13)
+
+
+@every_precision
+def test_values_whose_vectors_are_dropped(compare, dtype):
+    def values(a):
+        singular = [linalg.svd(a[..., 1:], full_matrices=is_full)[1] for is_full in (False, True)]
+        return jnp.linalg.eigvalsh(a), singular
+
+    compare(values, [definite(dtype, 3, 4), definite(dtype, 40)])
