@@ -9,6 +9,8 @@ enum {
   SHORTEST_VECTOR_ROW = 4,  // Shorter rows spend more on shuffles than vectors save.
   LONGEST_UNROLLED_AXIS = 8,
   MOST_NODES_UNROLLED = 1200,
+  HEAVY_ARITHMETIC = 10,  // Operations for each load.
+  LONG_RUN_TIME = 100000,
   TIME_PER_TASK = 12000,  // About 1.5 us, a few times what it costs to hand a task over.
 };
 
@@ -41,13 +43,12 @@ static double arithmetic_per_load(const mr_nest *nest) {
 }
 
 static mr_vector_plan unrolled_plan(const mr_nest *nest, int vector_bytes) {
-  enum { HEAVY = 10 };
   if (!nest->loops.count) return (mr_vector_plan){NULL, 1};
   mr_node *last = nest->loops.items[nest->loops.count - 1];
   mr_element_type type = nest->writes.items[0].stores[0].value->type;
   int lanes = mr_row_lanes(mr_extent(last), type, vector_bytes);
   // Heavy arithmetic repays the packing of even a short row.
-  if (lanes == 1 && arithmetic_per_load(nest) > HEAVY) lanes = (int)mr_extent(last);
+  if (lanes == 1 && arithmetic_per_load(nest) > HEAVY_ARITHMETIC) lanes = (int)mr_extent(last);
   if (lanes == 1 || (nest->ordered & last->variables)) return (mr_vector_plan){NULL, 1};
   return (mr_vector_plan){last, lanes};
 }
@@ -77,6 +78,14 @@ static bool calls_functions(const mr_nest *nest) {
   return false;
 }
 
+static bool has_masks(const mr_nest *nest, const mr_node *variable) {
+  for (int i = 0; i < nest->nodes.count; i++) {
+    const mr_node *node = nest->nodes.items[i];
+    if (node->type == MR_BOOL && (node->variables & variable->variables)) return true;
+  }
+  return false;
+}
+
 // Several vectors an iteration save loop overhead, and give the core independent chains of work.
 static int vectors_per_iteration(const mr_nest *nest, mr_estimate estimate, int lanes) {
   if (estimate.has_row_reduction) return 1;
@@ -89,7 +98,22 @@ static int vectors_per_iteration(const mr_nest *nest, mr_estimate estimate, int 
     return vectors;
   }
   if (estimate.size <= 6) return 4;
-  return estimate.size <= 60 && estimate.time > 4 * estimate.size ? 2 : 1;
+  // A long body, such as a math function, mostly waits on itself. Twice its code pays in long runs.
+  bool repays_long_body = estimate.time > LONG_RUN_TIME && !calls_functions(nest) &&
+                          arithmetic_per_load(nest) > HEAVY_ARITHMETIC;
+  double largest_size = repays_long_body ? 400 : 60;
+  return estimate.size <= largest_size && estimate.time > 4 * estimate.size ? 2 : 1;
+}
+
+static int choose_width(const mr_nest *nest, mr_estimate estimate, int lanes, int vector_bytes) {
+  enum { MOST_ROWS = 16, ROWS_OF_NARROW_ITEMS = 8 };
+  const mr_node *variable = nest->vector.variable;
+  int width = lanes * vectors_per_iteration(nest, estimate, lanes);
+  // Each lane is then a row with a register of its own.
+  if (estimate.has_row_reduction && width > MOST_ROWS) width = ROWS_OF_NARROW_ITEMS;
+  // LLVM takes a mask apart into scalars between blocks, unless its lanes fit a register as bytes.
+  if (width > vector_bytes && has_masks(nest, variable)) width = vector_bytes;
+  return (int)mr_min(mr_extent(variable), width);
 }
 
 static mr_estimate choose_vector_axis(mr_graph *graph, mr_nest *nest, int vector_bytes) {
@@ -107,9 +131,8 @@ static mr_estimate choose_vector_axis(mr_graph *graph, mr_nest *nest, int vector
     best_time = time;
   }
   mr_estimate estimate = mr_estimate_nest(graph, nest, best, lanes);
-  int vectors = vectors_per_iteration(nest, estimate, lanes);
-  int64_t width = best ? mr_min(mr_extent(best), lanes * vectors) : 1;
-  nest->vector = (mr_vector_plan){best, (int)width};
+  nest->vector = (mr_vector_plan){best, 1};
+  if (best) nest->vector.lanes = choose_width(nest, estimate, lanes, vector_bytes);
   return estimate;
 }
 

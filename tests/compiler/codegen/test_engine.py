@@ -277,3 +277,25 @@ def test_conditions_of_several_comparisons(run, dtype, width):
     random = np.random.default_rng(width)
     x, y = (random.integers(-4, 4, shape).astype(dtype) for shape in [(40, width), 40])
     run(choose, x, y, random.random(width) < 0.5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.uint8, np.bool_])
+@pytest.mark.parametrize("shape", [(5, 7), (130, 300)])
+def test_reductions_of_flags(run, dtype, shape):
+    def flags(x, start):
+        found = x > x.dtype.type(0)
+        parity = lax.reduce(found, False, lax.bitwise_xor, [1])
+        near = lax.reduce_window(found, False, lax.bitwise_or, (3, 3), (1, 1), "SAME")
+        seeded = lax.reduce(found, start, lax.bitwise_or, [0])
+        return found.any(0), found.any(1), (~found).all(1), found.all(), parity, near, seeded
+
+    rare = np.random.default_rng(0).random(shape) < 1 / shape[1]
+    for start in False, True:
+        run(flags, rare.astype(dtype), np.bool_(start))
+
+
+def test_a_product_of_flags_is_true_for_any_count_of_matches(run):
+    random = np.random.default_rng(0)
+    left, right = random.random((40, 512)) < 0.04, random.random((512, 50)) < 0.04
+    left[0], right[:, 0], right[:, 1] = True, True, np.arange(512) < 256
+    assert "mr_contraction_kernel" in run(jnp.matmul, left, right)

@@ -23,9 +23,30 @@ static bool has_plain_combiner(const mr_op *op) {
   return mr_opcode_has_trait(mr_match_combiner(op->regions[0]), MR_COMMUTATIVE);
 }
 
-// Sums and products of narrow floats are kept in f32, and rounded once.
+// An unsigned type as wide as the numbers whose comparison gave `flags`, or else a byte.
+static mr_element_type mask_type(const mr_value *flags) {
+  enum { MOST_STEPS = 8 };
+  for (int step = 0; step < MOST_STEPS && flags->type->element == MR_BOOL; step++) {
+    const mr_op *producer = flags->producer;
+    if (!producer || !producer->operand_count || producer->region_count) break;
+    flags = producer->operands[0];
+  }
+  int64_t size = mr_traits(flags->type->element)->size;
+  if (size >= 4) return size == 4 ? MR_U32 : MR_U64;
+  return size == 2 ? MR_U16 : MR_U8;
+}
+
+static bool is_bitwise(const mr_op *op) {
+  mr_opcode combiner = is_contraction(op) ? MR_OP_UNKNOWN : mr_match_combiner(op->regions[0]);
+  return combiner == MR_OP_AND || combiner == MR_OP_OR || combiner == MR_OP_XOR;
+}
+
+// Sums and products of narrow floats are kept in f32, and rounded once. Flags are kept as integers,
+// which need no packing after each comparison.
 static mr_element_type accumulator_type(const mr_op *op, int result) {
   mr_element_type type = op->results[result]->type->element;
+  if (type == MR_BOOL && is_bitwise(op) && mr_reduction_length(op) > LONGEST_UNROLLED)
+    return mask_type(op->operands[result]);
   bool may_widen = is_contraction(op) || has_plain_combiner(op);
   return may_widen && mr_is_float(type) ? mr_working_type(type) : type;
 }

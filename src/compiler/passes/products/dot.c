@@ -372,6 +372,11 @@ static mr_value *build_complex_product(const mr_builder *builder, dot_product *d
                                2, operands, type, 0);
 }
 
+static bool is_of_flags(const mr_op *op) {
+  return op->results[0]->type->element == MR_BOOL && op->operands[0]->type->element == MR_BOOL &&
+         op->operands[1]->type->element == MR_BOOL;
+}
+
 mr_status mr_lower_dot(const mr_builder *builder, mr_op *op) {
   const mr_type *type = op->results[0]->type;
   if (type->quantization || mr_type_element_count(type) == 0) return MR_OK;
@@ -383,7 +388,7 @@ mr_status mr_lower_dot(const mr_builder *builder, mr_op *op) {
     dot.type = mr_real_type(type->element);
     if (reuses_elements && is_worth_a_call(&dot))
       result = build_complex_product(builder, &dot, type);
-  } else if (mr_is_integer(type->element)) {
+  } else if (mr_is_integer(type->element) || is_of_flags(op)) {
     dot.type = MR_F32;
     if (reuses_elements && is_worth_a_call(&dot))
       result = mr_build_integer_product(builder, op, dot.depth_size);

@@ -1,4 +1,5 @@
-// Integer products run on the float kernels, where those hold every partial sum exactly.
+// Integer and boolean products run on the float kernels, where those hold every partial sum
+// exactly.
 #include "compiler/passes/products/rules.h"
 #include "kernels/products/contraction.h"
 
@@ -9,6 +10,7 @@ static int count_product_bits(const mr_op *op) {
   int bits = 0;
   for (int side = 0; side < 2; side++) {
     const mr_type *type = op->operands[side]->type;
+    if (type->element == MR_BOOL) continue;
     if (type->quantization || !mr_is_integer(type->element)) return F64_BITS + 1;
     bits += mr_traits(type->element)->bits - mr_is_signed(type->element);
   }
@@ -47,7 +49,7 @@ static mr_value *split_depth(const mr_builder *builder, mr_value *operand, int64
   return mr_build_reshape(builder, operand, (mr_integers){sizes, mr_rank(operand) + 1});
 }
 
-// Narrowing an integer wraps around, as the sum would have.
+// Narrowing an integer wraps around, as the sum would have. A count of flags becomes a flag.
 static mr_value *build_in_floats(const mr_builder *builder, mr_value *left, mr_value *right,
                                  mr_dot_axes axes, mr_element_type real, mr_element_type result) {
   left = mr_build_convert(builder, left, real);
