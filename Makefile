@@ -49,7 +49,7 @@ conformance: all environments test-packages
 	MESHRUN_HARNESSES=all $(NEWEST_PYTHON) -m pytest -qs tests/conformance/test_harnesses.py
 	MESHRUN_HARNESSES=all $(MAIN_PYTHON) scripts/run_tests.py $(BUILD) $(NEWEST_PYTHON) --only \
 	  tests/conformance/test_plugin_harnesses.py tests/conformance/check_functions.py \
-	  tests/autodiff/check_*.py tests/cross/check_*.py tests/cluster/check_*.py
+	  $(wildcard $(patsubst %,tests/%/check_*.py,autodiff cross compiler/spmd plugin cluster))
 	@scripts/make_environment.sh libraries 3.12 optional
 	[ ! -d .venv/libraries ] || \
 	  .venv/libraries/bin/python -m pytest -q tests/conformance/check_libraries.py

@@ -1,7 +1,5 @@
 """Programs that JAX exports with shardings give JAX's values through the command."""
 
-import json
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,8 +9,7 @@ from jax.extend.backend import clear_backends
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from bench.cases import MESHRUN, call, check_results, export_case, run_case
-from bench.sharded_cases import SHARDED_CASES, count_xla_bytes, export_sharded
+from bench.cases import check_results, export_case, run_case
 from tests.cluster.launching import results_across_ranks
 
 
@@ -184,13 +181,3 @@ def test_the_older_annotations(tmp_path):
         pytest.skip("this JAX lowers only to Shardy")
     case.program.write_text(text)
     check_results(case, run_case(case))
-
-
-@pytest.mark.parametrize("name", SHARDED_CASES)
-def test_the_suite_matches_one_device_and_moves_no_more_than_xla(tmp_path, name):
-    case = export_sharded(name, 4, tmp_path)
-    check_results(case, run_case(case))
-    assert_matches_across_ranks(case)
-    report = json.loads(call(MESHRUN, "inspect", case.program.with_suffix(".mrx"), "--json"))
-    moved = sum(collective["bytes"] for collective in report["collectives"])
-    assert 0 < moved <= 1.1 * count_xla_bytes(case)
