@@ -159,7 +159,7 @@ MR_ALWAYS_INLINE void mr_transpose_vectors_f32(mr_f32_vector *rows) {
     quarters[i + 3] = _mm256_shuffle_ps(high[0], high[1], 0xEE);
   }
   MR_UNROLL for (int i = 0; i < 4; i++) {
-    rows[i] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x20);
+    rows[i] = _mm256_insertf128_ps(quarters[i], _mm256_castps256_ps128(quarters[i + 4]), 1);
     rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
   }
 }
@@ -169,7 +169,7 @@ MR_ALWAYS_INLINE void mr_transpose_vectors_f64(mr_f64_vector *rows) {
       _mm256_unpacklo_pd(rows[0], rows[1]), _mm256_unpackhi_pd(rows[0], rows[1]),
       _mm256_unpacklo_pd(rows[2], rows[3]), _mm256_unpackhi_pd(rows[2], rows[3])};
   MR_UNROLL for (int i = 0; i < 2; i++) {
-    rows[i] = _mm256_permute2f128_pd(quarters[i], quarters[i + 2], 0x20);
+    rows[i] = _mm256_insertf128_pd(quarters[i], _mm256_castpd256_pd128(quarters[i + 2]), 1);
     rows[i + 2] = _mm256_permute2f128_pd(quarters[i], quarters[i + 2], 0x31);
   }
 }

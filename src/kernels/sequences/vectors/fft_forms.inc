@@ -84,9 +84,11 @@ static void store_columns(const fft_group *group, int64_t count, real *result, i
 }
 
 // A square's share of the next group of rows, which may be past the end of the array. Many short
-// rows at once are more than the CPU's own prefetching follows.
+// rows at once are more than the CPU's own prefetching follows. A few long ones are not, and their
+// next group would only push this one out of the first cache.
 MR_ALWAYS_INLINE void prefetch_next_rows(const real *rows, int64_t count, int64_t done) {
-  enum { LINE_BYTES = 64 };
+  enum { LINE_BYTES = 64, FEW_ROWS = 8, LONG_ROW_BYTES = 1536 };
+  if (LANES <= FEW_ROWS && count * (int64_t)sizeof(real) >= LONG_ROW_BYTES) return;
   uintptr_t share = (uintptr_t)rows + (count + done) * MR_VECTOR_BYTES;
   MR_UNROLL for (int i = 0; i < LANES * MR_VECTOR_BYTES; i += LINE_BYTES) {
     __builtin_prefetch((const void *)(share + i), 0, 2);
