@@ -162,9 +162,8 @@ mr_node *mr_node_binary(mr_graph *graph, mr_node_kind kind, mr_node *left, mr_no
   mr_node *same = apply_identity(kind, left, right);
   if (!same && is_commutative(kind)) same = apply_identity(kind, right, left);
   if (same) return same;
-  bool is_comparison = kind >= MR_NODE_EQUAL && kind <= MR_NODE_LESS_EQUAL;
   mr_node *operands[] = {left, right};
-  mr_node model = {kind, is_comparison ? MR_BOOL : left->type, .operand_count = 2,
+  mr_node model = {kind, mr_is_comparison(kind) ? MR_BOOL : left->type, .operand_count = 2,
                    .operands = operands};
   return fold_or_intern(graph, &model);
 }

@@ -120,6 +120,10 @@ mr_node *mr_node_fallback(mr_graph *graph, mr_node *is_rare, mr_node *slow, mr_n
 // the node is a reduction, which binds some, its variables gain those of its operands.
 mr_node *mr_node_intern(mr_graph *graph, const mr_node *model);
 
+static inline bool mr_is_comparison(mr_node_kind kind) {
+  return kind >= MR_NODE_EQUAL && kind <= MR_NODE_LESS_EQUAL;
+}
+
 static inline bool mr_node_is_constant(const mr_node *node) {
   return node->kind == MR_NODE_CONSTANT;
 }

@@ -7,10 +7,9 @@
 
 // A scatter that adds to its operand, and whose result has no other use.
 static const mr_op *match_sum(const mr_value *value) {
-  const mr_op *scatter = mr_match(value, MR_OP_SCATTER);
-  if (!scatter || scatter->result_count != 1 || !mr_value_has_one_use(value)) return NULL;
-  bool keeps_type = scatter->operands[0]->type->element == value->type->element;
-  return keeps_type && mr_match_combiner(scatter->regions[0]) == MR_OP_ADD ? scatter : NULL;
+  const mr_op *producer = value->producer;
+  return producer && mr_is_adding_scatter(producer) && mr_value_has_one_use(value) ? producer
+                                                                                   : NULL;
 }
 
 // Updates that went on from any other start could be lost in its rounding.

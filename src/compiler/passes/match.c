@@ -194,6 +194,12 @@ static bool is_extreme(const mr_value *value, bool is_greatest) {
   return mr_load_integer(type, splat->data, 0) == (is_greatest ? greatest : mr_integer_least(type));
 }
 
+bool mr_is_adding_scatter(const mr_op *op) {
+  return op->opcode == MR_OP_SCATTER && op->result_count == 1 && mr_op_is_plain(op) &&
+         mr_match_combiner(op->regions[0]) == MR_OP_ADD &&
+         op->operands[0]->type->element == op->results[0]->type->element;
+}
+
 bool mr_is_identity_of(mr_opcode combiner, const mr_value *value) {
   switch (combiner) {
     case MR_OP_ADD:

@@ -53,6 +53,9 @@ int64_t mr_integer_greatest(mr_element_type type);
 // The opcode of a region that only applies one binary op to its two arguments, or MR_OP_UNKNOWN.
 mr_opcode mr_match_combiner(const mr_block *region);
 
+// Whether it is a plain scatter that adds its updates to one operand, in that operand's type.
+bool mr_is_adding_scatter(const mr_op *op);
+
 // Whether combining `value` with any x gives x, but for the sign of a zero.
 bool mr_is_identity_of(mr_opcode combiner, const mr_value *value);
 

@@ -94,14 +94,13 @@ static mr_value *scatter_into_tables(const split *s, mr_value *zero, int64_t cov
 }
 
 static bool is_plain_sum(const mr_op *scatter) {
-  if (scatter->result_count != 1 || mr_match_combiner(scatter->regions[0]) != MR_OP_ADD)
-    return false;
+  if (!mr_is_adding_scatter(scatter)) return false;
   mr_element_type type = scatter->operands[0]->type->element;
   for (int i = 0; i < scatter->operand_count; i++) {
     if (mr_rank(scatter->operands[i]) == MR_MAX_RANK) return false;
   }
   bool is_narrow_float = mr_is_float(type) && type != MR_F32 && type != MR_F64;
-  return mr_op_is_plain(scatter) && !is_narrow_float && type == scatter->results[0]->type->element;
+  return !is_narrow_float;
 }
 
 static mr_status split_scatter(const mr_builder *builder, mr_op *op) {

@@ -31,9 +31,8 @@ static mr_element_type mask_type(const mr_value *flags) {
     if (!producer || !producer->operand_count || producer->region_count) break;
     flags = producer->operands[0];
   }
-  int64_t size = mr_traits(flags->type->element)->size;
-  if (size >= 4) return size == 4 ? MR_U32 : MR_U64;
-  return size == 2 ? MR_U16 : MR_U8;
+  int64_t size = mr_max(mr_traits(flags->type->element)->size, 1);  // A token has none.
+  return mr_element_type_of(MR_KIND_UNSIGNED, 8 * (int)mr_min(size, 8));
 }
 
 static bool is_bitwise(const mr_op *op) {

@@ -16,11 +16,6 @@ static bool is_logic(const mr_node *node) {
          (node->kind == MR_NODE_AND || node->kind == MR_NODE_OR || node->kind == MR_NODE_XOR);
 }
 
-static bool is_comparison(const mr_node *node) {
-  return node->kind == MR_NODE_EQUAL || node->kind == MR_NODE_NOT_EQUAL ||
-         node->kind == MR_NODE_LESS || node->kind == MR_NODE_LESS_EQUAL;
-}
-
 static LLVMValueRef part_of(const mr_emitter *emitter, LLVMValueRef value, lane_range range) {
   return mr_llvm_slice(emitter->function, value, range.begin, 1, range.count);
 }
@@ -28,7 +23,7 @@ static LLVMValueRef part_of(const mr_emitter *emitter, LLVMValueRef value, lane_
 // Some lanes of `node`, whose value for all lanes is `whole`.
 static LLVMValueRef rebuild(mr_emitter *emitter, const mr_node *node, LLVMValueRef whole,
                             lane_range range, int depth) {
-  if (depth > DEEPEST_MASK || !(is_logic(node) || is_comparison(node)))
+  if (depth > DEEPEST_MASK || !(is_logic(node) || mr_is_comparison(node->kind)))
     return part_of(emitter, whole, range);
   LLVMValueRef parts[2];
   for (int i = 0; i < 2; i++) {
