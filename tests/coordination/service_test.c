@@ -1,6 +1,7 @@
 // The coordination service, with a thread for each process.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/bytes.h"
 #include "support/api.h"
@@ -109,6 +110,18 @@ static void processes_meet_and_shut_down_on_each_transport(void) {
     all->processes[2].client = NULL;
     api_error(meet(&all->processes[0]), MR_FAILED_PRECONDITION, "have shut down");
     assert_int_equal(all->processes[0].reported_loss, -1);
+  }
+}
+
+static void the_service_and_its_processes_describe_themselves(void) {
+  job *all = start_job("localhost:0");
+  int port = mr_coordination_service_port(all->service);
+  const char *address = mr_coordination_service_address(all->service);
+  assert_true(port > 0);
+  assert_non_null(strstr(address, mr_arena_format(api_arena(), ":%d", port)));
+  for (int i = 0; i < COUNT; i++) {
+    assert_int_equal(mr_coordination_process_id(all->processes[i].client), i);
+    assert_int_equal(mr_coordination_process_count(all->processes[i].client), COUNT);
   }
 }
 
@@ -234,6 +247,7 @@ static void process_0_can_run_the_service(void) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       api_test(processes_meet_and_shut_down_on_each_transport),
+      api_test(the_service_and_its_processes_describe_themselves),
       api_test(the_store_is_shared),
       api_test(a_barrier_names_who_is_missing),
       api_test(a_lost_process_fails_every_wait),

@@ -27,6 +27,18 @@ static float add_up(mr_cluster *cluster, const char *path) {
   return totals[3];
 }
 
+// The launcher counts the first rank too, and the cluster does not.
+static void check_counts(const mr_cluster *cluster, int rank) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  const mr_coordination *coordination = mr_cluster_coordination(cluster);
+  if (mr_launched_rank_count() == size && mr_coordination_process_count(coordination) == size - 1 &&
+      mr_coordination_process_id(coordination) == rank - 1)
+    return;
+  fprintf(stderr, "rank %d of %d is miscounted\n", rank, size);
+  exit(1);
+}
+
 int main(int count, char **arguments) {
   int level = 0;
   int rank = 0;
@@ -38,6 +50,7 @@ int main(int count, char **arguments) {
   if (rank > 0) {
     mr_cluster *cluster = NULL;
     check(mr_cluster_join(&(mr_cluster_options){sizeof(mr_cluster_options), &workers}, &cluster));
+    check_counts(cluster, rank);
     own = add_up(cluster, arguments[1]);
     check(mr_cluster_leave(cluster));
     mr_cluster_release(cluster);
